@@ -1,0 +1,35 @@
+TOOLS := bin/tools
+
+# The race detector needs cgo and a C compiler.
+RACE = $(shell [ "$$(go env CGO_ENABLED)" = 1 ] && command -v "$$(go env CC)" >/dev/null && echo -race)
+
+.PHONY: build dev test lint generate check-generated
+
+build:
+	go build -o bin/lobbynode ./cmd/lobbynode
+
+dev: build
+	@exec bin/lobbynode dev --demo
+
+test:
+	go test $(RACE) ./...
+
+lint: $(TOOLS)/golangci-lint $(TOOLS)/buf
+	go vet ./...
+	$(TOOLS)/golangci-lint run
+	$(TOOLS)/buf lint
+
+# PROTO=dir generates one directory.
+generate: $(TOOLS)/buf
+	$(TOOLS)/buf format --write $(PROTO:%=--path %)
+	$(TOOLS)/buf generate $(PROTO:%=--path %)
+
+check-generated: generate
+	@test -z "$$(git status --porcelain -- '*.proto' '*.pb.go' '*.connect.go' | tee /dev/stderr)" || \
+		{ echo "Generated code is out of date: run make generate and commit." >&2; exit 1; }
+
+$(TOOLS)/buf: tools/buf/go.mod
+	GOBIN=$(CURDIR)/$(TOOLS) go -C tools/buf install tool
+
+$(TOOLS)/golangci-lint: tools/lint/go.mod
+	GOBIN=$(CURDIR)/$(TOOLS) go -C tools/lint install tool

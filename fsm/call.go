@@ -1,0 +1,162 @@
+package fsm
+
+import (
+	"encoding/binary"
+	"errors"
+	"fmt"
+
+	"github.com/lobbynode/lobbynode/fsm/pb"
+)
+
+// MaxInbox is the most calls that can wait for one entity's turn.
+const MaxInbox = 64
+
+// CallID returns a string that is equal for a call, its retries and its answer.
+func CallID(c *pb.Call) string {
+	id := make([]byte, 0, 8+len(c.GetOrigin())+1+len(c.GetId()))
+	id = binary.BigEndian.AppendUint64(id, c.GetDigest())
+	return string(append(append(append(id, c.GetOrigin()...), separator...), c.GetId()...))
+}
+
+func answerKey(c *pb.Call) Key { return Key(c.Origin).part(answerTable, string(c.Id)) }
+
+func withTurn(c *pb.Call, turn Key) *pb.Call {
+	return &pb.Call{
+		Origin: c.GetOrigin(), Id: c.GetId(), Digest: c.GetDigest(), Report: c.GetReport(),
+		Caller: c.GetCaller(), Epoch: c.GetEpoch(), Turn: []byte(turn),
+	}
+}
+
+// begin starts a call at its origin, unless it has been started before.
+func (m *Machine) begin(e *pb.Envelope) {
+	call, origin := e.Call, Key(e.Call.GetOrigin())
+	if !origin.isEntity() || m.layout.GroupOf(origin) != m.group || len(call.Turn) > 0 {
+		m.fault(origin, errors.New("a call reached a group that does not hold its origin"))
+		return
+	}
+	if call.Report {
+		m.post(e)
+		return
+	}
+	row := m.current(answerKey(call))
+	switch stored := mustDecode[pb.StoredAnswer](row); {
+	case row == nil:
+		m.put(answerKey(call), &pb.StoredAnswer{Digest: call.Digest}, 0)
+		m.post(e)
+	case stored.Digest != call.Digest:
+		m.effects.Answers = append(m.effects.Answers, &pb.Answer{Call: call, Refusal: &pb.Refusal{
+			Reason:  ReasonConflict,
+			Message: "this requestId was already used for a different request; use a new one",
+		}})
+	case stored.Done:
+		m.effects.Answers = append(m.effects.Answers, &pb.Answer{Call: call, Body: stored.Body, Refusal: stored.Refusal})
+	}
+}
+
+// finish sends an answer home: first to the entity whose turn the call holds,
+// then to its origin.
+func (m *Machine) finish(a *pb.Answer) {
+	to := Key(a.Call.GetTurn())
+	if to == "" {
+		to = Key(a.Call.GetOrigin())
+	}
+	switch {
+	case to == "": // A one-way message took a turn, and nobody awaits an answer.
+	case len(a.Call.Turn) == 0 && m.layout.GroupOf(to) == m.group:
+		m.deliverAnswer(a)
+	default:
+		m.post(NewEnvelope(to, a, nil))
+	}
+}
+
+func (m *Machine) deliverAnswer(a *pb.Answer) {
+	if turn := Key(a.Call.GetTurn()); turn != "" {
+		m.finish(&pb.Answer{Call: withTurn(a.Call, ""), Body: a.Body, Refusal: a.Refusal})
+		m.nextTurn(turn)
+		return
+	}
+	m.effects.Answers = append(m.effects.Answers, a)
+	switch {
+	case a.Call.Report:
+	case a.Refusal.GetReason() == ReasonOverloaded:
+		m.set(answerKey(a.Call), nil) // The call never ran, so a retry may.
+	default:
+		stored := &pb.StoredAnswer{Digest: a.Call.Digest, Done: true, Body: a.Body, Refusal: a.Refusal}
+		m.put(answerKey(a.Call), stored, After(m.now, m.rules.Retention(&Tx{m: m, key: m.self})))
+	}
+}
+
+// dispatch applies one message that is addressed to this group.
+func (m *Machine) dispatch(e *pb.Envelope) {
+	k := Key(e.To)
+	if e.Call == nil && m.dispatchOwn(e) {
+		return
+	}
+	var h *handler
+	if k.isEntity() {
+		h = m.rules.handlers[route{k.Tag(), e.Verb}]
+	}
+	switch {
+	case h == nil:
+		m.refuse(k, e.Call, fmt.Errorf("no rule for verb %#x", e.Verb))
+	case h.inTurn && Key(e.Call.GetTurn()) != k: // A call may come back within its own turn.
+		m.awaitTurn(h, e)
+	default:
+		m.handle(h, e, e.Call)
+	}
+}
+
+var (
+	answerVerb = VerbOf(&pb.Answer{})
+	echoVerb   = VerbOf(&pb.Echo{})
+)
+
+// dispatchOwn applies the engine's own messages, and reports whether e was one.
+func (m *Machine) dispatchOwn(e *pb.Envelope) bool {
+	switch e.Verb {
+	case answerVerb:
+		m.deliverAnswer(mustDecode[pb.Answer](&Row{Data: e.Body}))
+	case echoVerb:
+		m.echo(mustDecode[pb.Echo](&Row{Data: e.Body}))
+	default:
+		return false
+	}
+	return true
+}
+
+func (m *Machine) awaitTurn(h *handler, e *pb.Envelope) {
+	k := Key(e.To)
+	turnKey := k.part(turnTable, "")
+	// A lapse must take its turn before the call that found it.
+	if queued := len(m.local); m.current(k) != nil && len(m.local) > queued {
+		m.local = append(m.local, e)
+		return
+	}
+	row := m.get(turnKey)
+	if row == nil {
+		if m.handle(h, e, withTurn(e.Call, k)) {
+			m.put(turnKey, &pb.Turn{}, 0)
+		}
+		return
+	}
+	turn := mustDecode[pb.Turn](row)
+	if e.Call != nil && len(turn.Inbox) >= MaxInbox {
+		m.refuse(k, e.Call, &Refusal{ReasonOverloaded, fmt.Sprintf("%d calls are already waiting their turn; retry shortly", MaxInbox)})
+		return
+	}
+	turn.Inbox = append(turn.Inbox, e)
+	m.put(turnKey, turn, 0)
+}
+
+// nextTurn runs the inbox of k until a call stays in flight.
+func (m *Machine) nextTurn(k Key) {
+	turnKey := k.part(turnTable, "")
+	inbox := mustDecode[pb.Turn](m.get(turnKey)).Inbox
+	for i, e := range inbox {
+		if m.handle(m.rules.handlers[route{k.Tag(), e.Verb}], e, withTurn(e.Call, k)) {
+			m.put(turnKey, &pb.Turn{Inbox: inbox[i+1:]}, 0)
+			return
+		}
+	}
+	m.set(turnKey, nil)
+}

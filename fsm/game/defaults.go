@@ -1,0 +1,77 @@
+// Package game is what the rules share: the settings of the game file, and the
+// names of reasons and gauges. It is part of lobbynode's implementation, not its
+// public API.
+package game
+
+import (
+	"time"
+
+	"github.com/lobbynode/lobbynode/fsm/pb"
+)
+
+// MaxSeats is the most seats on an instance, and members in a room.
+const MaxSeats = 2000
+
+// The ways into a mode.
+const (
+	EntryQueue   = "queue"
+	EntryPrivate = "private"
+	EntryBackend = "backend"
+)
+
+const second = int64(time.Second)
+
+// DefaultLobby returns the [lobby] table of an empty game file. A cluster runs on
+// it until a file is applied, so changing it is changing a rule.
+func DefaultLobby() *pb.LobbySettings {
+	return &pb.LobbySettings{
+		LeaseTtl:         15 * second,
+		WaitTimeout:      60 * second,
+		StartAckTimeout:  10 * second,
+		GameIdleTimeout:  int64(5 * time.Minute),
+		ClosedRetention:  60 * second,
+		MatchRetention:   int64(24 * time.Hour),
+		MatchStorage:     256e6,
+		RequestRetention: 60 * second,
+		SingleSession:    true,
+		SessionIdle:      int64(time.Hour),
+		JoinTokenTtl:     60 * second,
+		HostLostTimeout:  60 * second,
+		MetricsInterval:  10 * second,
+	}
+}
+
+// DefaultFleet returns a fleet that lacks only its command.
+func DefaultFleet(name string) *pb.FleetSettings {
+	return &pb.FleetSettings{
+		Name:               name,
+		Protocol:           "native",
+		Health:             "line",
+		Transport:          "udp",
+		MaxInstances:       8,
+		WarmCooldown:       15 * second,
+		ProbeInterval:      second,
+		FailureThreshold:   5,
+		StartupTimeout:     180 * second,
+		ReservationTimeout: 60 * second,
+		ReconnectWindow:    120 * second,
+		EmptyReap:          true,
+		EmptyGrace:         30 * second,
+		SetMatchTimeout:    5 * second,
+		SetMatchRetries:    2,
+		LobbyLostTimeout:   60 * second,
+		StopGrace:          10 * second,
+	}
+}
+
+// DefaultMode returns a mode that lacks only its fleets and team size.
+func DefaultMode(name string, lobby *pb.LobbySettings) *pb.ModeSettings {
+	return &pb.ModeSettings{
+		Name:         name,
+		Teams:        2,
+		Entry:        []string{EntryQueue, EntryBackend},
+		QueueTimeout: int64(5 * time.Minute),
+		MaxDuration:  int64(6 * time.Hour),
+		WaitTimeout:  lobby.WaitTimeout,
+	}
+}

@@ -1,0 +1,66 @@
+package game
+
+import (
+	"cmp"
+	"slices"
+
+	"github.com/lobbynode/lobbynode/fsm"
+	"github.com/lobbynode/lobbynode/fsm/key"
+	"github.com/lobbynode/lobbynode/fsm/pb"
+	"github.com/lobbynode/lobbynode/fsm/refuse"
+)
+
+// Settings returns the group's copy of the settings, which must not be modified.
+func Settings(tx *fsm.Tx) *pb.Settings { return fsm.Peek[pb.Settings](tx, key.Settings(tx.Group())) }
+
+// Lobby returns the [lobby] settings, which must not be modified.
+func Lobby(tx *fsm.Tx) *pb.LobbySettings {
+	if lobby := Settings(tx).Lobby; lobby != nil {
+		return lobby
+	}
+	return DefaultLobby()
+}
+
+type named interface{ GetName() string }
+
+// Find returns the fleet or mode with this name, or nil.
+func Find[T named](sorted []T, name string) (found T) {
+	if i, ok := slices.BinarySearchFunc(sorted, name, func(t T, name string) int { return cmp.Compare(t.GetName(), name) }); ok {
+		found = sorted[i]
+	}
+	return found
+}
+
+// Mode returns a mode's settings, which must not be modified.
+func Mode(tx *fsm.Tx, name string) (*pb.ModeSettings, *fsm.Refusal) {
+	if mode := Find(Settings(tx).Modes, name); mode != nil {
+		return mode, nil
+	}
+	return nil, refuse.ModeNotFound.Because("the game file has no mode %q; add it and run lobbynode apply", name)
+}
+
+// Enter returns the settings of a mode that allows this entry.
+func Enter(tx *fsm.Tx, name, entry string) (*pb.ModeSettings, *fsm.Refusal) {
+	mode, err := Mode(tx, name)
+	if err == nil && !slices.Contains(mode.Entry, entry) {
+		return nil, refuse.EntryNotAllowed.Because("mode %q has no %q in its entry; add it in the game file", name, entry)
+	}
+	return mode, err
+}
+
+// Seats returns the number of players in a full match of the mode.
+func Seats(mode *pb.ModeSettings) int32 { return mode.Teams * mode.TeamSize }
+
+// FleetsFor returns the fleets of a mode that serve a game version: those made
+// for it, or else those with no version, which take anyone.
+func FleetsFor(tx *fsm.Tx, mode *pb.ModeSettings, version string) ([]string, *fsm.Refusal) {
+	for _, want := range []string{version, ""} {
+		fleets := slices.DeleteFunc(slices.Clone(mode.Fleets), func(name string) bool {
+			return Find(Settings(tx).Fleets, name).GetVersion() != want
+		})
+		if len(fleets) > 0 {
+			return fleets, nil
+		}
+	}
+	return nil, refuse.VersionMismatch.Because("no fleet of mode %q serves version %q; update the game", mode.Name, version)
+}

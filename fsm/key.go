@@ -1,0 +1,128 @@
+package fsm
+
+import (
+	"fmt"
+	"strconv"
+	"strings"
+
+	"github.com/cespare/xxhash/v2"
+)
+
+// A Key names a row: a [Tag], a table byte, an entity's ID and, for a part
+// row, a separator and the part's name. Every row thus names its owner, and
+// lives in its owner's group.
+type Key string
+
+// A Tag is the first byte of a key. It names a kind of entity and says where
+// that kind lives: 'a' to 'z' are spread over the data groups by ID, 'A' to 'Z'
+// are in the control group, and '0' to '9' exist once in every group.
+type Tag byte
+
+const (
+	// engineTag holds each group's outbox, cursors and receipts.
+	engineTag Tag = '0'
+	// RequestTag is for origins that are no entity, only a place for an answer.
+	RequestTag Tag = 'c'
+
+	entityTable = "/"
+	// separator occurs in no UTF-8 text, so any text can be an ID.
+	separator = "\xff"
+)
+
+// The engine's own tables. Rules use letters.
+const (
+	answerTable  = '1'
+	turnTable    = '2'
+	linkTable    = '3'
+	outboxTable  = '4'
+	receiptTable = '5'
+)
+
+// Key returns the key of the entity with this ID, which must be UTF-8.
+func (t Tag) Key(id string) Key { return t.Prefix() + Key(id) }
+
+// In returns the key of a group's own entity, for the tags '0' to '9'.
+func (t Tag) In(g Group) Key { return t.Key(fmt.Sprintf("%03d", g)) }
+
+// Prefix is shared by the keys of all entities with this tag, and no others.
+func (t Tag) Prefix() Key { return Key(rune(t)) + entityTable }
+
+// Tag returns the kind of entity that owns the row.
+func (k Key) Tag() Tag { return Tag(k[0]) }
+
+// ID returns the ID of the entity that owns the row.
+func (k Key) ID() string {
+	id, _, _ := strings.Cut(string(k[2:]), separator)
+	return id
+}
+
+// Name returns a part row's name within its table.
+func (k Key) Name() string {
+	_, name, _ := strings.Cut(string(k), separator)
+	return name
+}
+
+func (k Key) isEntity() bool { return len(k) >= 2 && k[1] == entityTable[0] }
+
+func (k Key) part(table byte, name string) Key {
+	return k[:1] + Key(rune(table)) + k[2:] + separator + Key(name)
+}
+
+// Ordinal returns a part name that sorts as n does.
+func Ordinal(n uint64) string {
+	digits := strconv.FormatUint(n, 16)
+	return "0000000000000000"[len(digits):] + digits
+}
+
+// A Group is one Raft group: [Control], or a data group from 1 to N.
+type Group uint32
+
+// Control is the group that holds fleets, hosts, keys and settings.
+const Control Group = 0
+
+// MaxShards is the most data groups that a cluster can have.
+const MaxShards = 256
+
+// Layout maps keys to groups.
+type Layout struct {
+	// Shards is the number of data groups, fixed when a cluster is created.
+	Shards int
+}
+
+// GroupOf returns the group that holds k. A malformed key maps to [Control],
+// where no row will match it.
+func (l Layout) GroupOf(k Key) Group {
+	switch {
+	case len(k) < 2:
+		return Control
+	case k[0] >= 'a':
+		return Group(1 + xxhash.Sum64String(k.ID())%uint64(l.Shards))
+	case k[0] <= '9':
+		if n, err := strconv.Atoi(k.ID()); err == nil && n > 0 && n <= l.Shards {
+			return Group(n)
+		}
+	}
+	return Control
+}
+
+// Groups returns every group, the control group first.
+func (l Layout) Groups() []Group {
+	groups := make([]Group, l.Shards+1)
+	for i := range groups {
+		groups[i] = Group(i)
+	}
+	return groups
+}
+
+// Holding returns the groups that can hold keys with this prefix.
+func (l Layout) Holding(prefix Key) []Group {
+	switch {
+	case strings.Contains(string(prefix), separator):
+		return []Group{l.GroupOf(prefix)}
+	case prefix == "" || prefix[0] <= '9':
+		return l.Groups()
+	case prefix[0] >= 'a':
+		return l.Groups()[1:]
+	}
+	return []Group{Control}
+}

@@ -1,0 +1,60 @@
+package key
+
+import (
+	"crypto/sha256"
+	"encoding/binary"
+	"strings"
+	"unicode"
+
+	"github.com/lobbynode/lobbynode/fsm"
+	"github.com/lobbynode/lobbynode/fsm/pb"
+)
+
+const (
+	// codeAlphabet has no 0, O, 1, I, L, 5, S, 8, B, Z or V, which people misread.
+	codeAlphabet = "234679ACDEFGHJKMNPQRTUWXY"
+	codeLength   = 6
+)
+
+// DrawCode gives c its next room code. The code lands in the current group,
+// which lets a room be created in one commit.
+func DrawCode(tx *fsm.Tx, c *pb.CreateRoom) {
+	for {
+		c.Draws++
+		sum := sha256.Sum256(append(binary.BigEndian.AppendUint32(nil, c.Draws), c.Seed...))
+		n := binary.BigEndian.Uint64(sum[:])
+		var code [codeLength]byte
+		for i := range code {
+			code[i] = codeAlphabet[n%uint64(len(codeAlphabet))]
+			n /= uint64(len(codeAlphabet))
+		}
+		if c.Code = string(code[:]); tx.Layout().GroupOf(Room(c.Code)) == tx.Group() {
+			return
+		}
+	}
+}
+
+// CanonicalCode undoes what people do to a room code: lower case, spaces and dashes.
+func CanonicalCode(typed string) string {
+	return strings.Map(func(r rune) rune {
+		if unicode.IsSpace(r) || unicode.In(r, unicode.Dash, unicode.Cf) {
+			return -1
+		}
+		return unicode.ToUpper(r)
+	}, typed)
+}
+
+// RoomID returns the ID of the room that has this code and permit.
+func RoomID(code, permit string) string { return code + "-" + permit }
+
+// CodeOf returns the code in a room's ID.
+func CodeOf(roomID string) string {
+	code, _, _ := strings.Cut(roomID, "-")
+	return code
+}
+
+// PermitOf returns the permit in a room's ID.
+func PermitOf(roomID string) string {
+	_, permit, _ := strings.Cut(roomID, "-")
+	return permit
+}

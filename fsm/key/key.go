@@ -1,0 +1,75 @@
+// Package key names every entity, and the tables that are read from outside
+// their rules. It is part of lobbynode's implementation, not its public API.
+package key
+
+import (
+	"github.com/lobbynode/lobbynode/fsm"
+	"github.com/lobbynode/lobbynode/fsm/pb"
+)
+
+// The kinds of entity. Tags are stored, so they are permanent.
+const (
+	PlayerTag   fsm.Tag = 'p'
+	RoomTag     fsm.Tag = 'r'
+	InstanceTag fsm.Tag = 'i'
+	MatchTag    fsm.Tag = 'm'
+
+	FleetTag       fsm.Tag = 'F'
+	HostTag        fsm.Tag = 'H'
+	DispatcherTag  fsm.Tag = 'D'
+	GameTag        fsm.Tag = 'G'
+	KeyringTag     fsm.Tag = 'K'
+	RoomPermitsTag fsm.Tag = 'P'
+
+	SettingsTag fsm.Tag = '1'
+	LedgerTag   fsm.Tag = '2'
+)
+
+// The entities of which a cluster has one.
+const (
+	// Dispatcher finds the fleet for a bare spawn.
+	Dispatcher = fsm.Key(DispatcherTag) + "/"
+	// Game holds the applied game file, a [pb.Settings].
+	Game = fsm.Key(GameTag) + "/"
+	// Keyring holds a [pb.Keyring].
+	Keyring = fsm.Key(KeyringTag) + "/"
+	// RoomPermits holds a [pb.RoomPermits].
+	RoomPermits = fsm.Key(RoomPermitsTag) + "/"
+)
+
+// Tables that are read from outside their rules.
+const (
+	// HostDuties has one part, with no name.
+	HostDuties fsm.Table[pb.Duties, *pb.Duties] = 'd'
+	// LedgerAll lists every finished match of a group, in the order that they finished.
+	LedgerAll fsm.Table[pb.LedgerEntry, *pb.LedgerEntry] = 'a'
+	// LedgerUndelivered lists those whose webhook is still owed.
+	LedgerUndelivered fsm.Table[pb.LedgerEntry, *pb.LedgerEntry] = 'u'
+)
+
+// Player returns the key of a [pb.Player].
+func Player(id string) fsm.Key { return PlayerTag.Key(id) }
+
+// Room returns the key of a [pb.Room], from its ID or its canonical code.
+func Room(idOrCode string) fsm.Key { return RoomTag.Key(CodeOf(idOrCode)) }
+
+// Instance returns the key of a [pb.Instance].
+func Instance(id string) fsm.Key { return InstanceTag.Key(id) }
+
+// Match returns the key of a [pb.Match].
+func Match(id string) fsm.Key { return MatchTag.Key(id) }
+
+// Fleet returns the key of a [pb.Fleet].
+func Fleet(name string) fsm.Key { return FleetTag.Key(name) }
+
+// Host returns the key of a [pb.Host].
+func Host(id string) fsm.Key { return HostTag.Key(id) }
+
+// Duties returns the key of a host's [pb.Duties].
+func Duties(hostID string) fsm.Key { return HostDuties.Key(Host(hostID), "") }
+
+// Settings returns the key of a group's copy of the [pb.Settings].
+func Settings(g fsm.Group) fsm.Key { return SettingsTag.In(g) }
+
+// Ledger returns the key of a data group's [pb.Ledger].
+func Ledger(g fsm.Group) fsm.Key { return LedgerTag.In(g) }

@@ -1,0 +1,225 @@
+package fsm
+
+import (
+	"fmt"
+	"maps"
+	"time"
+
+	"github.com/lobbynode/lobbynode/fsm/pb"
+)
+
+// Format is the version of entries and snapshots that this build writes, and
+// the highest that it reads.
+const Format = 1
+
+const (
+	// MaxElapsed is the most that one entry advances the log clock, so that a
+	// stalled leader cannot expire everyone when it resumes.
+	MaxElapsed = time.Second
+	// maxWakes bounds the deadlines that one entry fires unasked. The rest fire
+	// in the next entries, or as soon as anything touches their rows.
+	maxWakes = 4096
+)
+
+// A Machine is one replica of one group's state. It has no locks: calls to it
+// must not overlap.
+type Machine struct {
+	store
+	rules  *Rules
+	layout Layout
+	group  Group
+	self   Key // owns the engine's rows
+
+	now     Time
+	counter uint64
+	entries uint64
+
+	// Derived from the rows.
+	gauges map[Gauge]int
+	shared map[Key]decoded
+
+	// Working state of the entry being applied.
+	wall    int64
+	local   []*pb.Envelope
+	mail    [][]*pb.Envelope // by destination group
+	effects Effects
+	tx      Tx
+}
+
+// Effects is what an entry means for the world outside the machine.
+type Effects struct {
+	// Answers end calls that began in this group, in this entry or an earlier
+	// one. Match them to their callers by [CallID].
+	Answers []*pb.Answer
+	// Renewed says, for each of the entry's renewals, whether it was accepted.
+	Renewed []bool
+	// Changed lists the rules' rows whose data changed, with repeats.
+	Changed []Key
+	// Mailed lists the groups whose outbox grew.
+	Mailed []Group
+	Events []Event
+	// Diverged reports that this replica and the proposer's held different
+	// state at the same position.
+	Diverged bool
+}
+
+// An Event is something worth a log line or a counter.
+type Event struct {
+	Name string
+	// Attrs alternates keys and values.
+	Attrs []string
+}
+
+// EventFault reports a bug in a rule, which the engine has contained.
+const EventFault = "rule_fault"
+
+// Attr returns the value of an attribute, or "".
+func (e Event) Attr(key string) string {
+	for i := 0; i+1 < len(e.Attrs); i += 2 {
+		if e.Attrs[i] == key {
+			return e.Attrs[i+1]
+		}
+	}
+	return ""
+}
+
+// New returns an empty replica of a group.
+func New(rules *Rules, layout Layout, group Group) *Machine {
+	return &Machine{
+		store: newStore(), rules: rules, layout: layout, group: group, self: engineTag.In(group),
+		now:    1, // Zero means never.
+		gauges: map[Gauge]int{}, shared: map[Key]decoded{},
+		mail: make([][]*pb.Envelope, layout.Shards+1),
+	}
+}
+
+// Apply applies an entry that Raft committed in the given term. It fails only
+// for an entry in a format that this build cannot read, and then changes nothing.
+func (m *Machine) Apply(term uint64, e *pb.Entry) (Effects, error) {
+	if e.Format > Format {
+		return Effects{}, formatError("a log entry", e.Format)
+	}
+	m.effects = Effects{
+		Diverged: e.Check != nil && e.Check.Entries == m.entries && e.Check.Hash != m.hash(),
+		Renewed:  make([]bool, len(e.Renewals)),
+	}
+	m.entries++
+	m.wall = e.Wall
+	// An entry that slipped into a later term measured time that its
+	// proposer did not spend leading.
+	if e.Term == term {
+		m.now = After(m.now, min(max(time.Duration(e.Elapsed), 0), MaxElapsed))
+	}
+
+	m.fireDeadlines()
+	for _, a := range e.Acks {
+		m.acknowledge(a)
+	}
+	for i, r := range e.Renewals {
+		m.effects.Renewed[i] = m.renew(Key(r.Key), r.Epoch)
+	}
+	for _, d := range e.Deliveries {
+		m.receive(d)
+	}
+	for _, c := range e.Calls {
+		m.begin(c)
+		m.drain()
+	}
+	m.sealMail()
+	return m.effects, nil
+}
+
+func formatError(what string, format uint32) error {
+	return fmt.Errorf("%s has format %d, and this build reads up to %d: run a newer lobbynode", what, format, Format)
+}
+
+func (m *Machine) fireDeadlines() {
+	for range maxWakes {
+		first, ok := m.deadlines.Min()
+		if !ok || first.at > m.now {
+			return
+		}
+		m.current(first.key)
+		m.drain()
+	}
+}
+
+// current returns the row at k after firing its deadline, if that has passed.
+// All access goes through it, so nothing can act on a lapsed row.
+func (m *Machine) current(k Key) *Row {
+	r := m.get(k)
+	if r == nil || r.Deadline() == 0 || r.Deadline() > m.now {
+		return r
+	}
+	if !k.isEntity() {
+		m.set(k, nil) // An answer past its retention.
+		return nil
+	}
+	m.wake(r)
+	return m.get(k)
+}
+
+func (m *Machine) renew(k Key, epoch uint64) bool {
+	m.current(k)
+	m.drain()
+	r := m.get(k)
+	if r == nil || epoch == 0 || r.Epoch != epoch {
+		return false
+	}
+	renewed := *r
+	renewed.Renewed = m.now
+	m.set(k, &renewed)
+	return true
+}
+
+func (m *Machine) next() uint64 {
+	m.counter++
+	return m.counter
+}
+
+// put stores one of the engine's own rows.
+func (m *Machine) put(k Key, v Message, due Time) {
+	m.set(k, &Row{Key: k, Data: Encode(v), Version: m.next(), Due: due})
+}
+
+func (m *Machine) fault(k Key, err error) {
+	m.effects.Events = append(m.effects.Events, Event{EventFault, []string{"key", string(k), "error", err.Error()}})
+}
+
+func (m *Machine) hash() uint64 { return mix(m.sum, uint64(m.now), m.counter, m.entries) }
+
+// Position returns the number of entries applied and the hash of the state.
+func (m *Machine) Position() *pb.Position {
+	return &pb.Position{Entries: m.entries, Hash: m.hash()}
+}
+
+// Now returns the log time.
+func (m *Machine) Now() Time { return m.now }
+
+// NextDeadline returns the earliest deadline, or zero if none is pending. It
+// can be in the past, if more were due than one entry fires.
+func (m *Machine) NextDeadline() Time {
+	first, _ := m.deadlines.Min()
+	return first.at
+}
+
+// Get returns the row at k, which may be absent.
+func (m *Machine) Get(k Key) Row {
+	row := Row{Key: k}
+	if r := m.get(k); r != nil {
+		row = *r
+	}
+	row.ReadAt = m.now
+	return row
+}
+
+// Gauges returns the counts that are not zero.
+func (m *Machine) Gauges() map[Gauge]int { return maps.Clone(m.gauges) }
+
+func (m *Machine) addGauge(g Gauge, n int) {
+	if n += m.gauges[g]; n == 0 {
+		delete(m.gauges, g)
+	} else {
+		m.gauges[g] = n
+	}
+}

@@ -1,0 +1,104 @@
+package fsm
+
+import (
+	"fmt"
+
+	"github.com/cespare/xxhash/v2"
+	"google.golang.org/protobuf/proto"
+	"google.golang.org/protobuf/reflect/protoreflect"
+
+	"github.com/lobbynode/lobbynode/fsm/pb"
+)
+
+// Message is a generated protobuf message.
+type Message interface {
+	proto.Message
+	MarshalVT() ([]byte, error)
+	UnmarshalVT([]byte) error
+}
+
+// Ptr constrains a type parameter to be *T and a [Message].
+type Ptr[T any] interface {
+	*T
+	Message
+}
+
+// VerbOf returns the verb under which m travels: a hash of its protobuf name.
+// Verbs are stored in logs and outboxes, so a message can never be renamed.
+func VerbOf(m Message) uint32 {
+	return uint32(xxhash.Sum64String(string(m.ProtoReflect().Descriptor().FullName())))
+}
+
+// NewEnvelope addresses m to an entity. The call may be nil.
+func NewEnvelope(to Key, m Message, call *pb.Call) *pb.Envelope {
+	return &pb.Envelope{To: []byte(to), Verb: VerbOf(m), Body: Encode(m), Call: call}
+}
+
+// Encode returns m's bytes.
+func Encode(m Message) []byte {
+	b, err := m.MarshalVT()
+	if err != nil {
+		panic(err) // Only proto2's required fields can fail, and we have none.
+	}
+	return b
+}
+
+// Decode parses a row's data or an answer's body.
+func Decode[T any, P Ptr[T]](b []byte) (P, error) {
+	m := P(new(T))
+	if err := m.UnmarshalVT(b); err != nil {
+		return nil, fmt.Errorf("decode %T: %w", m, err)
+	}
+	return m, nil
+}
+
+// mustDecode is for bytes that this replica encoded itself.
+func mustDecode[T any, P Ptr[T]](r *Row) P {
+	if r == nil {
+		return new(T)
+	}
+	m, err := Decode[T, P](r.Data)
+	if err != nil {
+		panic(err)
+	}
+	return m
+}
+
+// forbidMaps panics if d can hold a map. Maps encode in a varying order, which
+// would make replicas differ.
+func forbidMaps(d protoreflect.MessageDescriptor, seen map[protoreflect.FullName]bool) {
+	if seen[d.FullName()] {
+		return
+	}
+	seen[d.FullName()] = true
+	for i := range d.Fields().Len() {
+		f := d.Fields().Get(i)
+		if f.IsMap() {
+			panic(fmt.Sprintf("fsm: %s is a map; use a sorted list", f.FullName()))
+		}
+		if f.Message() != nil {
+			forbidMaps(f.Message(), seen)
+		}
+	}
+}
+
+// A Refusal is an error with a stable reason. It ends a call with no effect.
+type Refusal struct {
+	Reason  string
+	Message string
+}
+
+func (r *Refusal) Error() string { return r.Message }
+
+// The reasons that the engine itself gives.
+const (
+	ReasonConflict   = "request_conflict"
+	ReasonOverloaded = "overloaded"
+	ReasonInternal   = "internal"
+)
+
+// Proto returns the refusal's stored form.
+func (r *Refusal) Proto() *pb.Refusal { return &pb.Refusal{Reason: r.Reason, Message: r.Message} }
+
+// RefusalFromProto is the inverse of [Refusal.Proto].
+func RefusalFromProto(p *pb.Refusal) *Refusal { return &Refusal{p.GetReason(), p.GetMessage()} }

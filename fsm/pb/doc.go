@@ -1,0 +1,7 @@
+// Package pb holds the replicated state and the messages between entities. It
+// is part of lobbynode's implementation, not its public API.
+//
+// All of it is stored, so field numbers and message names are permanent.
+// Durations are nanoseconds. A field named `deadline` or `…_until` is log time,
+// and one named `…_at` is Unix nanoseconds, for display.
+package pb

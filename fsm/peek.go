@@ -1,0 +1,49 @@
+package fsm
+
+import (
+	"fmt"
+	"iter"
+)
+
+// decoded is a row's value, kept until the row changes.
+type decoded struct {
+	version uint64
+	value   Message
+}
+
+// Peek reads another entity, which the rule must not modify: the decoded value
+// is shared until the row changes, and absent rows read as empty. Only entities
+// that are certain to be in the step's group can be read, namely the group's own
+// and, in the control group, its neighbours. It suits few rows that are read often.
+func Peek[T any, P Ptr[T]](tx *Tx, k Key) P {
+	tx.mustBeNear(k)
+	r := tx.m.get(k)
+	if r == nil {
+		delete(tx.m.shared, k)
+		return new(T)
+	}
+	d := tx.m.shared[k]
+	if d.version != r.Version {
+		d = decoded{r.Version, mustDecode[T, P](r)}
+		tx.m.shared[k] = d
+	}
+	return d.value.(P)
+}
+
+// Each yields a copy of every entity of a control-group kind, in ID order.
+func Each[T any, P Ptr[T]](tx *Tx, tag Tag) iter.Seq[P] {
+	tx.mustBeNear(tag.Prefix())
+	return func(yield func(P) bool) {
+		for r := range scan(tx.m.rows, tag.Prefix(), "") {
+			if !yield(mustDecode[T, P](r)) {
+				return
+			}
+		}
+	}
+}
+
+func (tx *Tx) mustBeNear(k Key) {
+	if k.Tag() >= 'a' || tx.m.layout.GroupOf(k) != tx.m.group {
+		panic(fmt.Sprintf("fsm: %q cannot read %q, which may be in another group", tx.key, k))
+	}
+}

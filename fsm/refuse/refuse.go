@@ -1,0 +1,60 @@
+// Package refuse lists the ways in which the rules say no. It is part of
+// lobbynode's implementation, not its public API, but the reasons are public.
+package refuse
+
+import (
+	"fmt"
+
+	"github.com/lobbynode/lobbynode/fsm"
+)
+
+// A Reason is the stable name of a refusal.
+type Reason string
+
+// The reasons. The gateway gives each its Connect code.
+const (
+	RoomFull      Reason = "room_full"
+	RoomLimit     Reason = "room_limit"
+	InstanceFull  Reason = "instance_full"
+	InstanceLimit Reason = "instance_limit"
+	StorageFull   Reason = "storage_full"
+	RateLimited   Reason = "rate_limited"
+	Overloaded    Reason = fsm.ReasonOverloaded
+
+	RoomClosed      Reason = "room_closed"
+	WrongState      Reason = "wrong_state"
+	AlreadyInRoom   Reason = "already_in_room"
+	AlreadyInMatch  Reason = "already_in_match"
+	NotMember       Reason = "not_member"
+	NoSeat          Reason = "no_seat"
+	InstanceClosed  Reason = "instance_closed"
+	VersionMismatch Reason = "version_mismatch"
+	HostUnreachable Reason = "host_unreachable"
+
+	SessionReplaced Reason = "session_replaced"
+	SessionExpired  Reason = "session_expired"
+	BadCredentials  Reason = "bad_credentials"
+
+	RoomNotFound     Reason = "room_not_found"
+	InstanceNotFound Reason = "instance_not_found"
+	MatchNotFound    Reason = "match_not_found"
+	ModeNotFound     Reason = "mode_not_found"
+	HostNotFound     Reason = "host_not_found"
+	KeyNotFound      Reason = "key_not_found"
+	NoReconnect      Reason = "no_reconnect"
+
+	NotOwner        Reason = "not_owner"
+	WrongPassword   Reason = "wrong_password"
+	WrongRole       Reason = "wrong_role"
+	EntryNotAllowed Reason = "entry_not_allowed"
+
+	BadRequest      Reason = "bad_request"
+	TooLarge        Reason = "too_large"
+	RequestConflict Reason = fsm.ReasonConflict
+)
+
+// Because returns a refusal whose message should say what to do. Quote users'
+// text with %q.
+func (r Reason) Because(format string, args ...any) *fsm.Refusal {
+	return &fsm.Refusal{Reason: string(r), Message: fmt.Sprintf(format, args...)}
+}

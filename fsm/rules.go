@@ -1,0 +1,122 @@
+package fsm
+
+import (
+	"fmt"
+	"time"
+
+	"google.golang.org/protobuf/reflect/protoreflect"
+)
+
+// A Kind describes one kind of entity, whose state is an S. Only Tag is required.
+type Kind[S any] struct {
+	Tag Tag
+	// Due derives the entity's deadline, or zero, after every step.
+	Due func(*S) Time
+	// Lease derives the epoch that may renew the entity's lease, and how long
+	// the lease lasts from its last renewal. A zero TTL suspends it.
+	Lease func(*S) (epoch uint64, ttl time.Duration)
+	// Wake runs once the deadline or the lease has passed, and must leave
+	// neither in the past.
+	Wake func(*Tx, *S)
+	// Count reports what the entity adds to the group's gauges.
+	Count func(s *S, add func(Gauge, int))
+}
+
+// A Gauge is a count that the engine keeps over the entities of a group.
+type Gauge struct {
+	Name   string
+	Labels [2]string
+}
+
+// Rules is the set of kinds and handlers that a [Machine] runs.
+// It is complete before the first machine starts, and then shared.
+type Rules struct {
+	// Retention says how long an answer is kept.
+	Retention func(*Tx) time.Duration
+
+	kinds    map[Tag]*kind
+	handlers map[route]*handler
+}
+
+// kind is a [Kind] without its type.
+type kind struct {
+	state func() Message
+	due   func(Message) Time
+	lease func(Message) (uint64, time.Duration)
+	wake  func(*Tx, Message)
+	count func(Message, func(Gauge, int))
+}
+
+type route struct {
+	tag  Tag
+	verb uint32
+}
+
+type handler struct {
+	inTurn bool
+	run    func(tx *Tx, state Message, body []byte) error
+}
+
+// An Entity is a registered kind, to which [On] adds handlers.
+type Entity[S any] struct {
+	rules *Rules
+	tag   Tag
+}
+
+// Register adds a kind of entity to r.
+func Register[S any, P Ptr[S]](r *Rules, k Kind[S]) Entity[S] {
+	if r.kinds == nil {
+		r.kinds, r.handlers = map[Tag]*kind{}, map[route]*handler{}
+	}
+	if r.kinds[k.Tag] != nil || k.Tag == engineTag || k.Tag == RequestTag {
+		panic(fmt.Sprintf("fsm: tag %q is taken", k.Tag))
+	}
+	forbidMaps(P(nil).ProtoReflect().Descriptor(), map[protoreflect.FullName]bool{})
+	erased := &kind{
+		state: func() Message { return P(new(S)) },
+		due:   func(Message) Time { return 0 },
+		lease: func(Message) (uint64, time.Duration) { return 0, 0 },
+		wake:  func(tx *Tx, s Message) { k.Wake(tx, s.(P)) },
+		count: func(Message, func(Gauge, int)) {},
+	}
+	if k.Due != nil {
+		erased.due = func(s Message) Time { return k.Due(s.(P)) }
+	}
+	if k.Lease != nil {
+		erased.lease = func(s Message) (uint64, time.Duration) { return k.Lease(s.(P)) }
+	}
+	if k.Count != nil {
+		erased.count = func(s Message, add func(Gauge, int)) { k.Count(s.(P), add) }
+	}
+	r.kinds[k.Tag] = erased
+	return Entity[S]{r, k.Tag}
+}
+
+// On makes h the handler of messages of type M. An absent entity reaches h as
+// an empty state. An error discards the whole step and refuses the call, if
+// there is one. A call that h neither answers, passes on nor holds gets an
+// empty answer, so none can be lost.
+func On[S, M any, P Ptr[M]](e Entity[S], h func(*Tx, *S, P) error) {
+	on(e, false, h)
+}
+
+// InTurn is like [On], but such messages take turns: while the call that one
+// began is in flight, later ones wait in the entity's inbox.
+func InTurn[S, M any, P Ptr[M]](e Entity[S], h func(*Tx, *S, P) error) {
+	on(e, true, h)
+}
+
+func on[S, M any, P Ptr[M]](e Entity[S], inTurn bool, h func(*Tx, *S, P) error) {
+	forbidMaps(P(nil).ProtoReflect().Descriptor(), map[protoreflect.FullName]bool{})
+	r := route{e.tag, VerbOf(P(nil))}
+	if e.rules.handlers[r] != nil {
+		panic(fmt.Sprintf("fsm: kind %q already has a handler with the verb of %T", e.tag, P(nil)))
+	}
+	e.rules.handlers[r] = &handler{inTurn, func(tx *Tx, state Message, body []byte) error {
+		m, err := Decode[M, P](body)
+		if err != nil {
+			return err
+		}
+		return h(tx, any(state).(*S), m)
+	}}
+}

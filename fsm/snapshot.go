@@ -1,0 +1,108 @@
+package fsm
+
+import (
+	"bufio"
+	"errors"
+	"fmt"
+	"io"
+	"iter"
+
+	"github.com/tidwall/btree"
+	"google.golang.org/protobuf/encoding/protodelim"
+
+	"github.com/lobbynode/lobbynode/fsm/pb"
+)
+
+// A View is a group's state at one position. It shares nothing that changes
+// with its machine, so it can be read while the machine goes on.
+type View struct {
+	header *pb.SnapshotHeader
+	rows   *btree.Map[Key, *Row]
+}
+
+// Freeze returns the current state, in constant time. It counts as a write to
+// the machine.
+func (m *Machine) Freeze() *View {
+	return &View{rows: m.rows.Copy(), header: &pb.SnapshotHeader{
+		Format: Format, Group: uint32(m.group), Shards: uint32(m.layout.Shards),
+		Now: m.now, Counter: m.counter, Rows: uint64(m.rows.Len()), Position: m.Position(),
+	}}
+}
+
+// Scan yields, in order, the rows whose keys have the prefix and sort after `after`.
+func (v *View) Scan(prefix, after Key) iter.Seq[Row] {
+	return func(yield func(Row) bool) {
+		for r := range scan(v.rows, prefix, after) {
+			row := *r
+			row.ReadAt = v.header.Now
+			if !yield(row) {
+				return
+			}
+		}
+	}
+}
+
+// Save writes a snapshot: a header and then every row, each prefixed by its length.
+func (v *View) Save(w io.Writer) error {
+	out := bufio.NewWriterSize(w, 1<<16)
+	if _, err := protodelim.MarshalTo(out, v.header); err != nil {
+		return err
+	}
+	for r := range scan(v.rows, "", "") {
+		if _, err := protodelim.MarshalTo(out, r.Proto()); err != nil {
+			return err
+		}
+	}
+	return out.Flush()
+}
+
+// Restore replaces the machine's state with a snapshot. A snapshot that is
+// damaged, or is another group's, is an error and changes nothing.
+func (m *Machine) Restore(r io.Reader) error {
+	in, limit := bufio.NewReaderSize(r, 1<<16), protodelim.UnmarshalOptions{MaxSize: 256 << 20}
+	header := new(pb.SnapshotHeader)
+	if err := limit.UnmarshalFrom(in, header); err != nil {
+		return fmt.Errorf("the snapshot's header is damaged: %w", err)
+	}
+	if header.Format > Format {
+		return formatError("the snapshot", header.Format)
+	}
+	if Group(header.Group) != m.group || int(header.Shards) != m.layout.Shards {
+		return fmt.Errorf("the snapshot is of group %d with %d shards, not group %d with %d",
+			header.Group, header.Shards, m.group, m.layout.Shards)
+	}
+
+	fresh := New(m.rules, m.layout, m.group)
+	fresh.now, fresh.counter, fresh.entries = header.Now, header.Counter, header.Position.GetEntries()
+	for i := range header.Rows {
+		p := new(pb.Row)
+		if err := limit.UnmarshalFrom(in, p); err != nil {
+			return fmt.Errorf("the snapshot is damaged at row %d of %d: %w", i+1, header.Rows, err)
+		}
+		row := RowFromProto(p)
+		fresh.set(row.Key, &row)
+	}
+	if fresh.hash() != header.Position.GetHash() {
+		return errors.New("the snapshot is damaged: its rows do not match its hash")
+	}
+	if err := fresh.recount(); err != nil {
+		return err
+	}
+	*m = *fresh
+	return nil
+}
+
+func (m *Machine) recount() error {
+	for r := range scan(m.rows, "", "") {
+		kind := m.rules.kinds[r.Key.Tag()]
+		if kind == nil || !r.Key.isEntity() {
+			continue
+		}
+		state := kind.state()
+		if err := state.UnmarshalVT(r.Data); err != nil {
+			return fmt.Errorf("the snapshot's row %q is unreadable: %w", r.Key, err)
+		}
+		kind.count(state, m.addGauge)
+	}
+	return nil
+}

@@ -1,0 +1,133 @@
+package fsm
+
+import (
+	"bytes"
+	"errors"
+	"fmt"
+	"slices"
+
+	"github.com/lobbynode/lobbynode/fsm/pb"
+)
+
+// step runs one rule against one entity, and keeps all of its effects or none.
+func (m *Machine) step(k Key, old *Row, call *pb.Call, rule func(*Tx, Message) error) (*Tx, error) {
+	tx := &m.tx
+	tx.reset(m, k, old, call)
+	counter := m.counter
+	if err := tx.run(rule); err != nil {
+		for _, u := range slices.Backward(tx.undo) {
+			m.set(u.key, u.row)
+		}
+		m.counter = counter
+		return tx, err
+	}
+	for _, u := range tx.undo {
+		if r := m.get(u.key); r == nil || u.row == nil || r.Version != u.row.Version {
+			m.effects.Changed = append(m.effects.Changed, u.key)
+		}
+	}
+	for _, c := range tx.counts {
+		m.addGauge(c.gauge, c.n)
+	}
+	m.effects.Events = append(m.effects.Events, tx.events...)
+	for _, e := range tx.sent {
+		m.post(e)
+	}
+	for _, a := range tx.answers {
+		m.finish(a)
+	}
+	if tx.deferred != nil {
+		m.finishOnceDelivered(tx.deferred, tx.sent)
+	}
+	return tx, nil
+}
+
+// run turns a panic into an error. It would otherwise kill every replica, and
+// again on every replay.
+func (tx *Tx) run(rule func(*Tx, Message) error) (err error) {
+	defer func() {
+		if p := recover(); p != nil {
+			err = fmt.Errorf("panic: %v", p)
+		}
+	}()
+	kind := tx.m.rules.kinds[tx.key.Tag()]
+	state := kind.state()
+	if tx.row.Exists() {
+		if err := state.UnmarshalVT(tx.row.Data); err != nil {
+			return err
+		}
+		kind.count(state, tx.subtract)
+	}
+	if err := rule(tx, state); err != nil {
+		return err
+	}
+	if tx.call != nil && !tx.handled {
+		tx.answer(tx.call, nil, nil)
+	}
+	tx.save(kind, state)
+	return nil
+}
+
+// save stores the entity and derives its header.
+func (tx *Tx) save(kind *kind, state Message) {
+	data := Encode(state)
+	if len(data) == 0 {
+		if tx.row.Exists() {
+			tx.write(tx.key, nil)
+		}
+		return
+	}
+	row := tx.row
+	if !bytes.Equal(data, row.Data) {
+		row.Data, row.Version = data, tx.Next()
+	}
+	row.Due = kind.due(state)
+	row.Epoch, row.TTL = kind.lease(state)
+	kind.count(state, tx.add)
+	tx.write(tx.key, &row)
+}
+
+// wake fires a row's deadline.
+func (m *Machine) wake(r *Row) {
+	_, err := m.step(r.Key, r, nil, func(tx *Tx, state Message) error {
+		m.rules.kinds[r.Key.Tag()].wake(tx, state)
+		return nil
+	})
+	after := m.get(r.Key)
+	if after == nil || after.Deadline() == 0 || after.Deadline() > m.now {
+		return
+	}
+	// Try again later, so that one broken rule cannot spin the group.
+	m.fault(r.Key, errors.Join(err, errors.New("the deadline is still in the past after waking")))
+	later := *after
+	later.Due, later.Renewed = After(m.now, MaxElapsed), m.now
+	m.set(r.Key, &later)
+}
+
+// handle gives a message to its rule, and reports whether the call is still in
+// flight afterwards. The call differs from the envelope's if it has just taken
+// the entity's turn.
+func (m *Machine) handle(h *handler, e *pb.Envelope, call *pb.Call) (inFlight bool) {
+	k := Key(e.To)
+	tx, err := m.step(k, m.current(k), call, func(tx *Tx, state Message) error {
+		tx.tookTurn = call != e.Call
+		return h.run(tx, state, e.Body)
+	})
+	if err != nil {
+		m.refuse(k, e.Call, err)
+		return false
+	}
+	return !tx.answered
+}
+
+// refuse ends a call with an error. Any error but a [Refusal] is a bug.
+func (m *Machine) refuse(k Key, call *pb.Call, err error) {
+	refusal, ok := errors.AsType[*Refusal](err)
+	if !ok {
+		m.fault(k, err)
+		refusal = &Refusal{ReasonInternal, "the server hit a bug; its log has the details"}
+	}
+	if call != nil {
+		m.finish(&pb.Answer{Call: call, Refusal: refusal.Proto()})
+	}
+}

@@ -1,0 +1,59 @@
+package fsm
+
+import (
+	"iter"
+)
+
+// A Table is a sorted set of part rows beneath an entity, for collections that
+// are too large to decode on every step. Its value is a letter that is unique
+// within the owner's kind. Parts outlive their owner unless it deletes them.
+type Table[T any, P Ptr[T]] byte
+
+// Key returns the key of an owner's part. With an empty name, it is the prefix
+// of all that owner's parts in the table.
+func (t Table[T, P]) Key(owner Key, name string) Key { return owner.part(byte(t), name) }
+
+// Get returns the named part of the stepping entity, or nil.
+func (t Table[T, P]) Get(tx *Tx, name string) P {
+	if r := tx.m.get(t.Key(tx.key, name)); r != nil {
+		return mustDecode[T, P](r)
+	}
+	return nil
+}
+
+// Put stores a part.
+func (t Table[T, P]) Put(tx *Tx, name string, v P) {
+	k := t.Key(tx.key, name)
+	tx.write(k, &Row{Key: k, Data: Encode(v), Version: tx.Next()})
+}
+
+// Delete removes a part, if it is there.
+func (t Table[T, P]) Delete(tx *Tx, name string) { tx.write(t.Key(tx.key, name), nil) }
+
+// First returns the first part whose name has the prefix, or nil.
+func (t Table[T, P]) First(tx *Tx, prefix string) P {
+	for _, v := range t.All(tx, prefix) {
+		return v
+	}
+	return nil
+}
+
+// All yields the parts whose names have the prefix, in order. The loop may
+// change the table.
+func (t Table[T, P]) All(tx *Tx, prefix string) iter.Seq2[string, P] {
+	return func(yield func(string, P) bool) {
+		from := t.Key(tx.key, prefix)
+		for r := tx.firstAfter(from, ""); r != nil; r = tx.firstAfter(from, r.Key) {
+			if !yield(r.Key.Name(), mustDecode[T, P](r)) {
+				return
+			}
+		}
+	}
+}
+
+func (tx *Tx) firstAfter(prefix, after Key) *Row {
+	for r := range scan(tx.m.rows, prefix, after) {
+		return r
+	}
+	return nil
+}

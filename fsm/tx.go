@@ -1,0 +1,172 @@
+package fsm
+
+import (
+	"fmt"
+	"strconv"
+	"time"
+
+	"github.com/lobbynode/lobbynode/fsm/pb"
+)
+
+// A Tx is one step of one entity: all that a rule can see and do. It is valid
+// until the rule returns.
+type Tx struct {
+	m   *Machine
+	key Key
+	row Row
+
+	call     *pb.Call
+	tookTurn bool // the call took this entity's turn in this step
+	handled  bool // the call was answered, passed on or held
+	answered bool
+
+	undo     []undo
+	counts   []count
+	sent     []*pb.Envelope
+	answers  []*pb.Answer
+	deferred *pb.Answer
+	events   []Event
+}
+
+type undo struct {
+	key Key
+	row *Row
+}
+
+type count struct {
+	gauge Gauge
+	n     int
+}
+
+func (tx *Tx) reset(m *Machine, k Key, old *Row, call *pb.Call) {
+	*tx = Tx{
+		m: m, key: k, row: Row{Key: k, Renewed: m.now}, call: call,
+		undo: tx.undo[:0], counts: tx.counts[:0], sent: tx.sent[:0], answers: tx.answers[:0], events: tx.events[:0],
+	}
+	if old != nil {
+		tx.row = *old
+	}
+}
+
+func (tx *Tx) write(k Key, r *Row)     { tx.undo = append(tx.undo, undo{k, tx.m.set(k, r)}) }
+func (tx *Tx) add(g Gauge, n int)      { tx.counts = append(tx.counts, count{g, n}) }
+func (tx *Tx) subtract(g Gauge, n int) { tx.add(g, -n) }
+
+// Key returns the key of the entity that is taking the step.
+func (tx *Tx) Key() Key { return tx.key }
+
+// Group returns the group in which the step runs.
+func (tx *Tx) Group() Group { return tx.m.group }
+
+// Layout returns the cluster's layout.
+func (tx *Tx) Layout() Layout { return tx.m.layout }
+
+// Now returns the log time.
+func (tx *Tx) Now() Time { return tx.m.now }
+
+// In returns the deadline d nanoseconds from now, or none if d is zero.
+func (tx *Tx) In(d int64) Time {
+	if d == 0 {
+		return 0
+	}
+	return tx.m.now + d
+}
+
+// Passed reports whether a deadline is set and has come.
+func (tx *Tx) Passed(t Time) bool { return t != 0 && t <= tx.m.now }
+
+// Wall returns the proposer's Unix time in nanoseconds, for display only.
+func (tx *Tx) Wall() int64 { return tx.m.wall }
+
+// Next returns a number higher than any that this group has given out.
+func (tx *Tx) Next() uint64 { return tx.m.next() }
+
+// NewID returns an ID that is unique in the cluster. It starts with the wall
+// time, so that IDs sort by age and a later cluster does not repeat them.
+func (tx *Tx) NewID() string {
+	base36 := func(n uint64) string { return strconv.FormatUint(n, 36) }
+	seconds := uint64(tx.m.wall/int64(time.Second)) % (36 * 36 * 36 * 36 * 36 * 36)
+	return fmt.Sprintf("%06s%02s%s", base36(seconds), base36(uint64(tx.m.group)), base36(tx.Next()))
+}
+
+// Renew restarts the entity's lease.
+func (tx *Tx) Renew() { tx.row.Renewed = tx.m.now }
+
+// Lapsed reports whether the entity's lease has run out.
+func (tx *Tx) Lapsed() bool { return tx.Passed(tx.row.leaseEnd()) }
+
+// Emit records an event. Attrs alternates keys and values.
+func (tx *Tx) Emit(name string, attrs ...string) { tx.events = append(tx.events, Event{name, attrs}) }
+
+// Caller returns who began the current call, and in which epoch.
+func (tx *Tx) Caller() (name string, epoch uint64) { return tx.call.GetCaller(), tx.call.GetEpoch() }
+
+// Send sends a one-way message.
+func (tx *Tx) Send(to Key, m Message) { tx.sent = append(tx.sent, NewEnvelope(to, m, nil)) }
+
+// Pass hands the current call on to another entity.
+func (tx *Tx) Pass(to Key, m Message) { tx.Forward(NewEnvelope(to, m, nil)) }
+
+// Forward is [Tx.Pass] for a message that is already encoded.
+func (tx *Tx) Forward(e *pb.Envelope) {
+	tx.sent = append(tx.sent, &pb.Envelope{To: e.GetTo(), Verb: e.GetVerb(), Body: e.GetBody(), Call: tx.Hold()})
+}
+
+// Hold takes the current call, which may be nil, out of the step. The rule must
+// keep it in its state, or put it in a message, for a later [Tx.Resume].
+func (tx *Tx) Hold() *pb.Call {
+	tx.handled = true
+	return tx.call
+}
+
+// Reply ends the current call, if there is one.
+func (tx *Tx) Reply(m Message) { tx.Resume(tx.call).Reply(m) }
+
+// ReplyOnceDelivered ends the current call once every message of this step has
+// been applied, so that the caller can rely on their effects.
+func (tx *Tx) ReplyOnceDelivered(m Message) { tx.Resume(tx.call).ReplyOnceDelivered(m) }
+
+// Resume returns a held call, so that this step can end it. Nil is allowed.
+func (tx *Tx) Resume(call *pb.Call) Held { return Held{tx, call} }
+
+// Held is a call that a step can end.
+type Held struct {
+	tx   *Tx
+	call *pb.Call
+}
+
+// Reply ends the call.
+func (h Held) Reply(m Message) {
+	if h.call != nil {
+		h.tx.answer(h.call, Encode(m), nil)
+	}
+}
+
+// Refuse ends the call with a refusal, and keeps the step.
+func (h Held) Refuse(r *Refusal) {
+	if h.call != nil {
+		h.tx.answer(h.call, nil, r.Proto())
+	}
+}
+
+// ReplyOnceDelivered is as on [Tx], and can end one call in a step.
+func (h Held) ReplyOnceDelivered(m Message) {
+	if h.call == nil {
+		return
+	}
+	if h.tx.deferred != nil {
+		panic("fsm: two deferred replies in one step")
+	}
+	h.tx.handled = h.tx.handled || h.call == h.tx.call
+	h.tx.deferred = &pb.Answer{Call: h.call, Body: Encode(m)}
+}
+
+func (tx *Tx) answer(call *pb.Call, body []byte, refusal *pb.Refusal) {
+	if call == tx.call {
+		tx.handled, tx.answered = true, true
+		if tx.tookTurn {
+			call = withTurn(call, "") // It ends before anyone could wait for it.
+		}
+	}
+	tx.answers = append(tx.answers, &pb.Answer{Call: call, Body: body, Refusal: refusal})
+}
