@@ -1,0 +1,157 @@
+package agent
+
+import (
+	"cmp"
+	"errors"
+	"fmt"
+	"log/slog"
+	"net/netip"
+	"net/url"
+	"strconv"
+	"strings"
+	"unicode"
+
+	"github.com/prometheus/client_golang/prometheus"
+)
+
+// DefaultControlPort is tried first when Config.ControlPort is zero.
+const DefaultControlPort = 57300
+
+// maxCapacity is the most instances that the cluster lets one host offer.
+const maxCapacity = 4096
+
+// Config is what an agent is started with.
+type Config struct {
+	// DataDir holds the host's identity, its process table and the games' logs.
+	// Wiping it makes a new host, and orphans the games that are running.
+	DataDir string
+	// Servers are the URLs of cluster nodes. One that answers is enough.
+	Servers []string
+	// Key is an API key with the agent role. A dev cluster needs none.
+	Key string
+	// AllowExec lists the directories, or single files, that may be run. Whoever
+	// can write there can run programs on this host.
+	AllowExec []string
+
+	// Bind is the IP that games serve players on. Empty is 127.0.0.1.
+	Bind string
+	// PublicAddress is the host name or IP in players' tickets. Empty is Bind.
+	PublicAddress string
+	Region        string
+	// Capacity is the most instances at once. Zero is the number of port pairs.
+	Capacity int
+	// GamePorts and HealthPorts default to 57000-57100 and 58100-58150.
+	GamePorts, HealthPorts PortRange
+	// ControlPort is the loopback port that games dial. Zero is the port of the
+	// last run, else DefaultControlPort, else any free one.
+	ControlPort int
+
+	// StopGamesOnExit makes Close end every game. Otherwise games play on, and
+	// the next agent with this DataDir adopts them.
+	StopGamesOnExit bool
+
+	Log      *slog.Logger          // nil discards
+	Registry prometheus.Registerer // nil exports nothing
+}
+
+// complete returns c with its defaults filled in, or what is wrong with it.
+func (c Config) complete() (Config, error) {
+	c.Key = strings.TrimSpace(strings.TrimPrefix(c.Key, "\uFEFF"))
+	c.Bind = cmp.Or(strings.TrimSpace(c.Bind), "127.0.0.1")
+	c.PublicAddress = cmp.Or(strings.TrimSpace(c.PublicAddress), c.Bind)
+	c.Region = strings.TrimSpace(c.Region)
+	c.GamePorts = cmp.Or(c.GamePorts, PortRange{57000, 57100})
+	c.HealthPorts = cmp.Or(c.HealthPorts, PortRange{58100, 58150})
+	c.Capacity = cmp.Or(c.Capacity, min(c.pairs(), maxCapacity))
+	c.Log = cmp.Or(c.Log, slog.New(slog.DiscardHandler))
+
+	var err error
+	if c.Servers, err = serverURLs(c.Servers); err != nil {
+		return c, err
+	}
+	return c, cmp.Or(c.checkAccess(), c.checkAddresses(), c.checkPorts())
+}
+
+func (c Config) pairs() int { return min(c.GamePorts.Len(), c.HealthPorts.Len()) }
+
+func (c Config) checkAccess() error {
+	switch {
+	case c.DataDir == "":
+		return errors.New("--data-dir is required: it is where the agent remembers its games")
+	case len(c.AllowExec) == 0:
+		return errors.New("--allow-exec is required: name the directory that holds the game server builds")
+	case strings.ContainsFunc(c.Key, unicode.IsControl):
+		return errors.New("the key has more than one line; use only what `lobbynode keys create --role agent NAME` printed")
+	}
+	return nil
+}
+
+func (c Config) checkAddresses() error {
+	if _, err := netip.ParseAddr(c.Bind); err != nil {
+		return fmt.Errorf("--bind %q is not an IP address", c.Bind)
+	}
+	ip, err := netip.ParseAddr(c.PublicAddress)
+	switch {
+	case err == nil && ip.IsUnspecified():
+		return fmt.Errorf("players cannot connect to %s; set --public-address to this host's name or IP", ip)
+	case err != nil && strings.ContainsAny(c.PublicAddress, ":/ "):
+		return fmt.Errorf("--public-address %q must be a host name or an IP, with no scheme or port", c.PublicAddress)
+	}
+	return nil
+}
+
+func (c Config) checkPorts() error {
+	switch game, health := c.GamePorts, c.HealthPorts; {
+	case !game.valid() || !health.valid():
+		return fmt.Errorf("--game-ports %v and --health-ports %v must each run upwards within 1-65535", game, health)
+	case game.First <= health.Last && health.First <= game.Last:
+		return fmt.Errorf("--game-ports %v and --health-ports %v overlap; give them separate ranges", game, health)
+	case c.ControlPort < 0 || c.ControlPort > 65535:
+		return fmt.Errorf("--control-port %d is not a port from 1 to 65535", c.ControlPort)
+	case c.Capacity < 0 || c.Capacity > min(c.pairs(), maxCapacity):
+		return fmt.Errorf("--capacity %d is not from 1 to %d: each instance needs a game port and a health port, "+
+			"and a host runs at most %d", c.Capacity, min(c.pairs(), maxCapacity), maxCapacity)
+	}
+	return nil
+}
+
+func serverURLs(servers []string) (urls []string, err error) {
+	for _, s := range servers {
+		if s = strings.TrimSpace(s); s == "" {
+			continue
+		}
+		u, err := url.Parse(s)
+		if err != nil || u.Host == "" || (u.Scheme != "http" && u.Scheme != "https") {
+			return nil, fmt.Errorf("--servers: %q is not a URL such as http://10.0.0.1:7300", s)
+		}
+		urls = append(urls, strings.TrimRight(u.String(), "/"))
+	}
+	if len(urls) == 0 {
+		return nil, errors.New("--servers is required: give the URL of at least one node")
+	}
+	return urls, nil
+}
+
+// PortRange is the ports from First to Last, both included.
+type PortRange struct{ First, Last int }
+
+// ParsePortRange reads "57000-57100", or a single port.
+func ParsePortRange(s string) (PortRange, error) {
+	first, last, isRange := strings.Cut(strings.ReplaceAll(s, "–", "-"), "-")
+	if !isRange {
+		last = first
+	}
+	a, errFirst := strconv.Atoi(strings.TrimSpace(first))
+	b, errLast := strconv.Atoi(strings.TrimSpace(last))
+	if r := (PortRange{a, b}); errFirst == nil && errLast == nil && r.valid() {
+		return r, nil
+	}
+	return PortRange{}, fmt.Errorf("%.40q is not a range of ports such as 57000-57100, running upwards within 1-65535", s)
+}
+
+func (r PortRange) String() string { return fmt.Sprintf("%d-%d", r.First, r.Last) }
+
+// Len returns the number of ports in r.
+func (r PortRange) Len() int { return r.Last - r.First + 1 }
+
+func (r PortRange) valid() bool { return 1 <= r.First && r.First <= r.Last && r.Last <= 65535 }
