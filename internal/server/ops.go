@@ -1,0 +1,85 @@
+package server
+
+import (
+	"cmp"
+	"context"
+	"fmt"
+	"log/slog"
+	"net"
+	"net/http"
+	"net/http/pprof"
+	"time"
+
+	"github.com/prometheus/client_golang/prometheus"
+	"github.com/prometheus/client_golang/prometheus/collectors"
+	"github.com/prometheus/client_golang/prometheus/promhttp"
+)
+
+const (
+	defaultBind = "127.0.0.1"
+	// probeTimeout is how long /readyz waits before it says no.
+	probeTimeout = 2 * time.Second
+)
+
+// NewRegistry returns a registry that holds the Go and process collectors.
+func NewRegistry() *prometheus.Registry {
+	r := prometheus.NewRegistry()
+	r.MustRegister(collectors.NewGoCollector(), collectors.NewProcessCollector(collectors.ProcessCollectorOpts{}))
+	return r
+}
+
+// OpsConfig describes the operators' port of a node or an agent.
+type OpsConfig struct {
+	// Bind is an IP address; 127.0.0.1 if empty. Nothing on this port needs a
+	// credential, so it must not be public.
+	Bind string
+	// Port zero picks a free port.
+	Port     int
+	Registry prometheus.Gatherer
+	// Ready says what keeps the process from being useful, or returns nil.
+	Ready func(context.Context) error
+	// Log may be nil.
+	Log *slog.Logger
+}
+
+// Ops serves /metrics, /debug/pprof/, /livez and /readyz.
+type Ops struct{ service *service }
+
+// StartOps binds the port and serves it until Close.
+func StartOps(c OpsConfig) (*Ops, error) {
+	l, err := listen(cmp.Or(c.Bind, defaultBind), c.Port, "--ops-port")
+	if err != nil {
+		return nil, err
+	}
+	return serveOps(l, c), nil
+}
+
+func serveOps(l net.Listener, c OpsConfig) *Ops {
+	mux := http.NewServeMux()
+	mux.Handle("GET /metrics", promhttp.HandlerFor(c.Registry, promhttp.HandlerOpts{}))
+	mux.HandleFunc("/debug/pprof/", pprof.Index)
+	mux.HandleFunc("/debug/pprof/profile", pprof.Profile)
+	mux.HandleFunc("/debug/pprof/symbol", pprof.Symbol)
+	mux.HandleFunc("/debug/pprof/trace", pprof.Trace)
+	handleProbes(mux, c.Ready)
+	return &Ops{serve(l, mux, cmp.Or(c.Log, slog.New(slog.DiscardHandler)))}
+}
+
+// URL returns where this machine reaches the port, such as http://127.0.0.1:7303.
+func (o *Ops) URL() string { return o.service.url }
+
+// Close stops serving.
+func (o *Ops) Close() error { return o.service.close() }
+
+func handleProbes(mux *http.ServeMux, ready func(context.Context) error) {
+	mux.HandleFunc("GET /livez", func(w http.ResponseWriter, _ *http.Request) { fmt.Fprintln(w, "ok") })
+	mux.HandleFunc("GET /readyz", func(w http.ResponseWriter, r *http.Request) {
+		ctx, cancel := context.WithTimeout(r.Context(), probeTimeout)
+		defer cancel()
+		if err := ready(ctx); err != nil {
+			http.Error(w, "not ready: "+err.Error(), http.StatusServiceUnavailable)
+			return
+		}
+		fmt.Fprintln(w, "ok")
+	})
+}
