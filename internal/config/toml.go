@@ -1,0 +1,183 @@
+// Package config reads what people write: TOML files, with the line of every
+// key; key and secret files; and a command's layered settings. It is part of
+// lobbynode's implementation, not its public API.
+package config
+
+import (
+	"bytes"
+	"cmp"
+	"errors"
+	"fmt"
+	"slices"
+	"strings"
+
+	"github.com/pelletier/go-toml/v2"
+	"github.com/pelletier/go-toml/v2/unstable"
+)
+
+const (
+	// MaxFile is the most bytes in any file.
+	MaxFile = 1 << 20
+	// maxKeys bounds the decoder's search for duplicates, which is quadratic.
+	maxKeys = 20_000
+)
+
+// An Error is a fault in a file.
+type Error struct {
+	Line    int
+	Message string
+}
+
+func (e *Error) Error() string { return fmt.Sprintf("line %d: %s", e.Line, e.Message) }
+
+// InFile names the file in which err was found, as FILE:LINE if it has a line.
+func InFile(path string, err error) error {
+	if e, ok := errors.AsType[*Error](err); ok {
+		return fmt.Errorf("%s:%d: %s", path, e.Line, e.Message)
+	}
+	return fmt.Errorf("%s: %w", path, err)
+}
+
+// ParseTOML returns the document's top-level table.
+func ParseTOML(data []byte) (Value, error) {
+	data, err := text(data)
+	if err != nil {
+		return Value{}, err
+	}
+	root, err := locate(data)
+	if err != nil {
+		return Value{}, err
+	}
+	table := map[string]any{}
+	if err := toml.Unmarshal(data, &table); err != nil {
+		line := 1
+		if e, ok := errors.AsType[*toml.DecodeError](err); ok {
+			line, _ = e.Position()
+		}
+		return Value{}, &Error{line, "not valid TOML: " + Printable(strings.TrimPrefix(err.Error(), "toml: "))}
+	}
+	return Value{data: table, place: root}, nil
+}
+
+// A place is where a key first appears, and the keys under it.
+type place struct {
+	line, offset int
+	keys         map[string]*place
+}
+
+// locator finds the lines that the decoder does not keep.
+type locator struct {
+	newlines []int
+	keys     int
+}
+
+// locate stops quietly at a syntax error, which the decoder goes on to report.
+func locate(data []byte) (*place, error) {
+	var l locator
+	for i, b := range data {
+		if b == '\n' {
+			l.newlines = append(l.newlines, i)
+		}
+	}
+	var parser unstable.Parser
+	parser.Reset(data)
+	root := &place{line: 1}
+	table := root
+	for parser.NextExpression() {
+		node := parser.Expression()
+		var last *place
+		if node.Kind == unstable.KeyValue {
+			last = l.visit(table, node)
+		} else {
+			table = l.descend(root, node)
+			last = table
+		}
+		if l.keys > maxKeys {
+			return nil, &Error{last.line, fmt.Sprintf("the file has more than %d keys", maxKeys)}
+		}
+	}
+	return root, nil
+}
+
+// visit records a key and the keys within its value.
+func (l *locator) visit(at *place, node *unstable.Node) *place {
+	if node.Kind == unstable.KeyValue {
+		at, node = l.descend(at, node), node.Value()
+	}
+	for children := node.Children(); children.Next(); {
+		l.visit(at, children.Node())
+	}
+	return at
+}
+
+// descend records each part of a dotted key.
+func (l *locator) descend(at *place, node *unstable.Node) *place {
+	counted := false
+	for parts := node.Key(); parts.Next(); {
+		name, offset := string(parts.Node().Data), int(parts.Node().Raw.Offset)
+		if at.keys[name] == nil {
+			if at.keys == nil {
+				at.keys = map[string]*place{}
+			}
+			before, _ := slices.BinarySearch(l.newlines, offset)
+			at.keys[name] = &place{line: before + 1, offset: offset}
+			l.keys, counted = l.keys+1, true
+		}
+		at = at.keys[name]
+	}
+	if !counted { // a key repeated in an array of tables still costs the decoder
+		l.keys++
+	}
+	return at
+}
+
+// Entries returns the keys of a table in the order of the file.
+func (v Value) Entries() ([]Value, error) {
+	table, ok := v.data.(map[string]any)
+	if !ok {
+		return nil, v.wrongType("a table")
+	}
+	entries := make([]Value, 0, len(table))
+	for key, data := range table {
+		entries = append(entries, Value{Key: key, parent: v.Path(), data: data, place: cmp.Or(v.place.keys[key], v.place)})
+	}
+	slices.SortFunc(entries, func(a, b Value) int { return cmp.Compare(a.place.offset, b.place.offset) })
+	return entries, nil
+}
+
+// Fields is Entries for a table with a known set of keys. Each Key is respelt
+// as it is in known, whatever its letter case, dashes or underscores.
+func (v Value) Fields(known []string) ([]Value, error) {
+	entries, err := v.Entries()
+	if err != nil {
+		return nil, err
+	}
+	seen := map[string]int{}
+	for i, entry := range entries {
+		at := slices.IndexFunc(known, func(key string) bool { return fold(key) == fold(entry.Key) })
+		if at < 0 {
+			return nil, entry.Errorf("is an unknown key; %s", Suggest(entry.Key, known))
+		}
+		if line, repeated := seen[known[at]]; repeated {
+			return nil, entry.Errorf("is already set on line %d; keep one of the two", line)
+		}
+		seen[known[at]] = entry.Line()
+		entries[i].Key = known[at]
+	}
+	return entries, nil
+}
+
+func fold(key string) string {
+	return strings.ReplaceAll(strings.ToLower(strings.TrimSpace(key)), "-", "_")
+}
+
+// text returns a file's UTF-8 text with no byte order mark and LF line ends.
+func text(data []byte) ([]byte, error) {
+	if len(data) > MaxFile {
+		return nil, &Error{1, "the file is larger than 1 MiB"}
+	}
+	if i := bytes.IndexByte(data, 0); i >= 0 {
+		return nil, &Error{bytes.Count(data[:i], []byte("\n")) + 1, "the file is UTF-16 or binary; save it as UTF-8"}
+	}
+	return bytes.ReplaceAll(bytes.TrimPrefix(data, []byte("\ufeff")), []byte("\r\n"), []byte("\n")), nil
+}

@@ -1,0 +1,152 @@
+// Package gamefile turns a game file into settings, and says how two sets of
+// settings differ. It is part of lobbynode's implementation, not its public API.
+package gamefile
+
+import (
+	"cmp"
+	"slices"
+	"strings"
+
+	"github.com/lobbynode/lobbynode/fsm/game"
+	"github.com/lobbynode/lobbynode/fsm/pb"
+	"github.com/lobbynode/lobbynode/internal/config"
+)
+
+const (
+	maxName   = 64
+	maxFleets = 256
+	maxModes  = 1024
+)
+
+// Parse reads a game file and fills in the defaults. Its error is a
+// *config.Error, whose text starts "line N: " and holds no secret.
+func Parse(data []byte) (*pb.Settings, error) {
+	root, err := config.ParseTOML(data)
+	if err != nil {
+		return nil, err
+	}
+	sections, err := root.Fields([]string{"lobby", "fleet", "mode"})
+	if err != nil {
+		return nil, err
+	}
+	settings := &pb.Settings{Lobby: game.DefaultLobby()}
+	// Modes come last wherever they are in the file, as they refer to the others.
+	for _, next := range []struct {
+		key  string
+		read func(config.Value, *pb.Settings) error
+	}{{"lobby", readLobby}, {"fleet", readFleets}, {"mode", readModes}} {
+		for _, section := range sections {
+			if section.Key != next.key {
+				continue
+			}
+			if err := next.read(section, settings); err != nil {
+				return nil, err
+			}
+		}
+	}
+	return settings, nil
+}
+
+func readLobby(table config.Value, s *pb.Settings) error {
+	given, err := readFields(table, lobbyFields(s.Lobby))
+	if err == nil && s.Lobby.WebhookUrl != "" && s.Lobby.WebhookSecret == "" {
+		return given["webhook_url"].Errorf("needs a webhook_secret to sign with; %s", makeWebhookSecret)
+	}
+	return err
+}
+
+func readFleets(section config.Value, s *pb.Settings) error {
+	tables, err := namedTables(section, maxFleets)
+	if err != nil {
+		return err
+	}
+	for _, table := range tables {
+		fleet := game.DefaultFleet(table.Key)
+		given, err := readFields(table, fleetFields(fleet))
+		switch {
+		case err != nil:
+			return err
+		case len(fleet.Command) == 0:
+			return table.Errorf(`needs a command, such as command = ["/srv/arena/server", "--port", "{port}"]`)
+		case fleet.WarmPool > fleet.MaxInstances:
+			return given["warm_pool"].Errorf("is %d, but max_instances is only %d; raise that or lower this", fleet.WarmPool, fleet.MaxInstances)
+		}
+		s.Fleets = append(s.Fleets, fleet)
+	}
+	return nil
+}
+
+func readModes(section config.Value, s *pb.Settings) error {
+	tables, err := namedTables(section, maxModes)
+	if err != nil {
+		return err
+	}
+	var fleets []string
+	for _, fleet := range s.Fleets {
+		fleets = append(fleets, fleet.Name)
+	}
+	for _, table := range tables {
+		mode := game.DefaultMode(table.Key, s.Lobby)
+		given, err := readFields(table, modeFields(mode, fleets))
+		switch {
+		case err != nil:
+			return err
+		case len(mode.Fleets) == 0:
+			return table.Errorf(`needs the fleets that run it, such as fleets = ["arena"]`)
+		case mode.TeamSize == 0:
+			return table.Errorf("needs a team_size, such as team_size = 2")
+		case game.Seats(mode) > game.MaxSeats:
+			return given["team_size"].Errorf("makes %d seats in %d teams; the most is %d", game.Seats(mode), mode.Teams, game.MaxSeats)
+		}
+		s.Modes = append(s.Modes, mode)
+	}
+	return nil
+}
+
+// namedTables returns the fleets or modes of a section, sorted by name.
+func namedTables(section config.Value, most int) ([]config.Value, error) {
+	tables, err := section.Entries()
+	if err != nil {
+		return nil, section.Errorf("must be written as tables with names, such as [%s.NAME]", section.Key)
+	}
+	if len(tables) > most {
+		return nil, tables[most].Errorf("is one too many; a file may have %d", most)
+	}
+	seen := map[string]int{}
+	for i, table := range tables {
+		name := strings.TrimSpace(table.Key)
+		if name == "" || len(name) > maxName || name != config.Printable(name) {
+			return nil, table.Errorf("needs a name of 1 to %d bytes of printable text", maxName)
+		}
+		if _, err := table.Entries(); err != nil {
+			return nil, table.Errorf("must be inside a table with a name, such as [%s.NAME]", section.Key)
+		}
+		if line, repeated := seen[strings.ToLower(name)]; repeated {
+			return nil, table.Errorf("differs from the name on line %d only in letter case or spaces; rename one", line)
+		}
+		seen[strings.ToLower(name)] = table.Line()
+		tables[i].Key = name
+	}
+	slices.SortFunc(tables, func(a, b config.Value) int { return cmp.Compare(a.Key, b.Key) })
+	return tables, nil
+}
+
+// readFields sets the fields that the table gives, and returns them by key.
+func readFields(table config.Value, fields []field) (map[string]config.Value, error) {
+	keys := make([]string, len(fields))
+	for i, f := range fields {
+		keys[i] = f.key
+	}
+	values, err := table.Fields(keys)
+	if err != nil {
+		return nil, err
+	}
+	given := map[string]config.Value{}
+	for _, v := range values {
+		if err := fields[slices.Index(keys, v.Key)].read(v); err != nil {
+			return nil, err
+		}
+		given[v.Key] = v
+	}
+	return given, nil
+}

@@ -1,0 +1,56 @@
+package gamefile
+
+import (
+	"encoding/base64"
+	"net/url"
+	"strconv"
+	"strings"
+
+	"github.com/lobbynode/lobbynode/internal/config"
+)
+
+const makeWebhookSecret = "make one with: echo whsec_$(openssl rand -base64 32)"
+
+// secret makes a text field show only whether it is set.
+func secret(f field) field {
+	f.shown = func() string {
+		if f.value() == `""` {
+			return f.value()
+		}
+		return "(hidden)"
+	}
+	return f
+}
+
+func checkJoinSecret(v config.Value, s string) error {
+	if len(s) < 32 {
+		return v.Errorf("must be at least 32 bytes; make one with: openssl rand -base64 32")
+	}
+	return nil
+}
+
+func checkWebhookSecret(v config.Value, s string) error {
+	encoded, prefixed := strings.CutPrefix(s, "whsec_")
+	if key, err := base64.StdEncoding.DecodeString(encoded); !prefixed || err != nil || len(key) < 24 {
+		return v.Errorf("must be whsec_ and then at least 24 bytes in base64; %s", makeWebhookSecret)
+	}
+	return nil
+}
+
+// webhookURL shows only the scheme and host: services put credentials in every other part.
+func webhookURL(key string, to *string) field {
+	f := text(key, to, 2048, func(v config.Value, s string) error {
+		if u, err := url.Parse(s); err != nil || u.Hostname() == "" || (u.Scheme != "http" && u.Scheme != "https") {
+			return v.Errorf(`must be an http or https URL, such as "https://example.com/results"`)
+		}
+		return nil
+	})
+	f.shown = func() string {
+		u, err := url.Parse(*to)
+		if err != nil || u.Host == "" {
+			return `""`
+		}
+		return strconv.Quote(u.Scheme + "://" + u.Host + "/…")
+	}
+	return f
+}
