@@ -97,3 +97,18 @@ func Name(e protoreflect.Enum) string {
 	prefix := strings.TrimSuffix(string(values.Get(0).Name()), "UNSPECIFIED")
 	return strings.ToLower(strings.TrimPrefix(string(value.Name()), prefix))
 }
+
+// The roles of a ticket.
+const (
+	RolePlayer    = "player"
+	RoleSpectator = "spectator"
+	RoleReconnect = "reconnect"
+)
+
+// Role returns the role of a seat.
+func Role(spectator bool) string {
+	if spectator {
+		return RoleSpectator
+	}
+	return RolePlayer
+}

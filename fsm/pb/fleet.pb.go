@@ -101,7 +101,9 @@ type Fleet struct {
 	Deadline      int64  `protobuf:"varint,7,opt,name=deadline,proto3" json:"deadline,omitempty"`
 	LastError     string `protobuf:"bytes,8,opt,name=last_error,json=lastError,proto3" json:"last_error,omitempty"`
 	// The place in line of the booking that has waited longest.
-	FirstPlace    uint64 `protobuf:"varint,9,opt,name=first_place,json=firstPlace,proto3" json:"first_place,omitempty"`
+	FirstPlace uint64 `protobuf:"varint,9,opt,name=first_place,json=firstPlace,proto3" json:"first_place,omitempty"`
+	// The highest build number given out.
+	LastBuild     uint64 `protobuf:"varint,10,opt,name=last_build,json=lastBuild,proto3" json:"last_build,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -195,6 +197,13 @@ func (x *Fleet) GetLastError() string {
 func (x *Fleet) GetFirstPlace() uint64 {
 	if x != nil {
 		return x.FirstPlace
+	}
+	return 0
+}
+
+func (x *Fleet) GetLastBuild() uint64 {
+	if x != nil {
+		return x.LastBuild
 	}
 	return 0
 }
@@ -555,7 +564,7 @@ func (x *Permit) GetUse() Use {
 // Place is a part of a fleet that says where a match's booking waits.
 type Place struct {
 	state         protoimpl.MessageState `protogen:"open.v1"`
-	Name          string                 `protobuf:"bytes,1,opt,name=name,proto3" json:"name,omitempty"`
+	Name          []byte                 `protobuf:"bytes,1,opt,name=name,proto3" json:"name,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -590,11 +599,11 @@ func (*Place) Descriptor() ([]byte, []int) {
 	return file_fsm_pb_fleet_proto_rawDescGZIP(), []int{6}
 }
 
-func (x *Place) GetName() string {
+func (x *Place) GetName() []byte {
 	if x != nil {
 		return x.Name
 	}
-	return ""
+	return nil
 }
 
 // Configure gives a fleet its settings, or with none removes it.
@@ -770,7 +779,7 @@ var File_fsm_pb_fleet_proto protoreflect.FileDescriptor
 
 const file_fsm_pb_fleet_proto_rawDesc = "" +
 	"\n" +
-	"\x12fsm/pb/fleet.proto\x12\vlobby.state\x1a\x15fsm/pb/settings.proto\"\xf5\x02\n" +
+	"\x12fsm/pb/fleet.proto\x12\vlobby.state\x1a\x15fsm/pb/settings.proto\"\x94\x03\n" +
 	"\x05Fleet\x126\n" +
 	"\bsettings\x18\x01 \x01(\v2\x1a.lobby.state.FleetSettingsR\bsettings\x12/\n" +
 	"\x06builds\x18\x02 \x03(\v2\x17.lobby.state.BuildStateR\x06builds\x12'\n" +
@@ -782,7 +791,10 @@ const file_fsm_pb_fleet_proto_rawDesc = "" +
 	"\n" +
 	"last_error\x18\b \x01(\tR\tlastError\x12\x1f\n" +
 	"\vfirst_place\x18\t \x01(\x04R\n" +
-	"firstPlace\"{\n" +
+	"firstPlace\x12\x1d\n" +
+	"\n" +
+	"last_build\x18\n" +
+	" \x01(\x04R\tlastBuild\"{\n" +
 	"\x05Build\x12\x0e\n" +
 	"\x02id\x18\x01 \x01(\x04R\x02id\x126\n" +
 	"\bsettings\x18\x02 \x01(\v2\x1a.lobby.state.FleetSettingsR\bsettings\x12*\n" +
@@ -813,7 +825,7 @@ const file_fsm_pb_fleet_proto_rawDesc = "" +
 	"\x05build\x18\x04 \x01(\x04R\x05build\x12\"\n" +
 	"\x03use\x18\x05 \x01(\x0e2\x10.lobby.state.UseR\x03use\"\x1b\n" +
 	"\x05Place\x12\x12\n" +
-	"\x04name\x18\x01 \x01(\tR\x04name\"o\n" +
+	"\x04name\x18\x01 \x01(\fR\x04name\"o\n" +
 	"\tConfigure\x126\n" +
 	"\bsettings\x18\x01 \x01(\v2\x1a.lobby.state.FleetSettingsR\bsettings\x12*\n" +
 	"\x11join_token_secret\x18\x02 \x01(\tR\x0fjoinTokenSecret\"\xa8\x01\n" +

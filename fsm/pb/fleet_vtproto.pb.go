@@ -48,6 +48,11 @@ func (m *Fleet) MarshalToSizedBufferVT(dAtA []byte) (int, error) {
 		i -= len(m.unknownFields)
 		copy(dAtA[i:], m.unknownFields)
 	}
+	if m.LastBuild != 0 {
+		i = protohelpers.EncodeVarint(dAtA, i, uint64(m.LastBuild))
+		i--
+		dAtA[i] = 0x50
+	}
 	if m.FirstPlace != 0 {
 		i = protohelpers.EncodeVarint(dAtA, i, uint64(m.FirstPlace))
 		i--
@@ -668,6 +673,9 @@ func (m *Fleet) SizeVT() (n int) {
 	if m.FirstPlace != 0 {
 		n += 1 + protohelpers.SizeOfVarint(uint64(m.FirstPlace))
 	}
+	if m.LastBuild != 0 {
+		n += 1 + protohelpers.SizeOfVarint(uint64(m.LastBuild))
+	}
 	n += len(m.unknownFields)
 	return n
 }
@@ -1146,6 +1154,25 @@ func (m *Fleet) UnmarshalVT(dAtA []byte) error {
 				b := dAtA[iNdEx]
 				iNdEx++
 				m.FirstPlace |= uint64(b&0x7F) << shift
+				if b < 0x80 {
+					break
+				}
+			}
+		case 10:
+			if wireType != 0 {
+				return fmt.Errorf("proto: wrong wireType = %d for field LastBuild", wireType)
+			}
+			m.LastBuild = 0
+			for shift := uint(0); ; shift += 7 {
+				if shift >= 64 {
+					return protohelpers.ErrIntOverflow
+				}
+				if iNdEx >= l {
+					return io.ErrUnexpectedEOF
+				}
+				b := dAtA[iNdEx]
+				iNdEx++
+				m.LastBuild |= uint64(b&0x7F) << shift
 				if b < 0x80 {
 					break
 				}
@@ -1973,7 +2000,7 @@ func (m *Place) UnmarshalVT(dAtA []byte) error {
 			if wireType != 2 {
 				return fmt.Errorf("proto: wrong wireType = %d for field Name", wireType)
 			}
-			var stringLen uint64
+			var byteLen int
 			for shift := uint(0); ; shift += 7 {
 				if shift >= 64 {
 					return protohelpers.ErrIntOverflow
@@ -1983,23 +2010,25 @@ func (m *Place) UnmarshalVT(dAtA []byte) error {
 				}
 				b := dAtA[iNdEx]
 				iNdEx++
-				stringLen |= uint64(b&0x7F) << shift
+				byteLen |= int(b&0x7F) << shift
 				if b < 0x80 {
 					break
 				}
 			}
-			intStringLen := int(stringLen)
-			if intStringLen < 0 {
+			if byteLen < 0 {
 				return protohelpers.ErrInvalidLength
 			}
-			postIndex := iNdEx + intStringLen
+			postIndex := iNdEx + byteLen
 			if postIndex < 0 {
 				return protohelpers.ErrInvalidLength
 			}
 			if postIndex > l {
 				return io.ErrUnexpectedEOF
 			}
-			m.Name = string(dAtA[iNdEx:postIndex])
+			m.Name = append(m.Name[:0], dAtA[iNdEx:postIndex]...)
+			if m.Name == nil {
+				m.Name = []byte{}
+			}
 			iNdEx = postIndex
 		default:
 			iNdEx = preIndex

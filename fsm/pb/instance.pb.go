@@ -497,7 +497,10 @@ type Seat struct {
 	KickReason    string `protobuf:"bytes,9,opt,name=kick_reason,json=kickReason,proto3" json:"kick_reason,omitempty"`
 	Abandoned     bool   `protobuf:"varint,10,opt,name=abandoned,proto3" json:"abandoned,omitempty"`
 	// The player entity has been sent Seated.
-	Announced     bool `protobuf:"varint,11,opt,name=announced,proto3" json:"announced,omitempty"`
+	Announced bool `protobuf:"varint,11,opt,name=announced,proto3" json:"announced,omitempty"`
+	Played    bool `protobuf:"varint,12,opt,name=played,proto3" json:"played,omitempty"`
+	// It never was a seat: the player connected to a full instance.
+	TurnedAway    bool `protobuf:"varint,13,opt,name=turned_away,json=turnedAway,proto3" json:"turned_away,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -605,6 +608,20 @@ func (x *Seat) GetAbandoned() bool {
 func (x *Seat) GetAnnounced() bool {
 	if x != nil {
 		return x.Announced
+	}
+	return false
+}
+
+func (x *Seat) GetPlayed() bool {
+	if x != nil {
+		return x.Played
+	}
+	return false
+}
+
+func (x *Seat) GetTurnedAway() bool {
+	if x != nil {
+		return x.TurnedAway
 	}
 	return false
 }
@@ -931,8 +948,10 @@ func (x *ForSeat) GetAdmitTo() string {
 // CheckSeat asks an instance about a player who wants another match. It refuses
 // the call if they still have their seat, and otherwise sends `then` back.
 type CheckSeat struct {
-	state         protoimpl.MessageState `protogen:"open.v1"`
-	Then          *Envelope              `protobuf:"bytes,1,opt,name=then,proto3" json:"then,omitempty"`
+	state protoimpl.MessageState `protogen:"open.v1"`
+	Then  *ToRoom                `protobuf:"bytes,1,opt,name=then,proto3" json:"then,omitempty"`
+	// The player's room.
+	RoomId        string `protobuf:"bytes,2,opt,name=room_id,json=roomId,proto3" json:"room_id,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -967,11 +986,18 @@ func (*CheckSeat) Descriptor() ([]byte, []int) {
 	return file_fsm_pb_instance_proto_rawDescGZIP(), []int{9}
 }
 
-func (x *CheckSeat) GetThen() *Envelope {
+func (x *CheckSeat) GetThen() *ToRoom {
 	if x != nil {
 		return x.Then
 	}
 	return nil
+}
+
+func (x *CheckSeat) GetRoomId() string {
+	if x != nil {
+		return x.RoomId
+	}
+	return ""
 }
 
 // DropConnection ends the game connection of a session that has ended.
@@ -1165,7 +1191,7 @@ var File_fsm_pb_instance_proto protoreflect.FileDescriptor
 
 const file_fsm_pb_instance_proto_rawDesc = "" +
 	"\n" +
-	"\x15fsm/pb/instance.proto\x12\vlobby.state\x1a\x1aapi/lobbyv1/instance.proto\x1a\x13fsm/pb/engine.proto\x1a\x12fsm/pb/fleet.proto\x1a\x12fsm/pb/match.proto\"\xa4\a\n" +
+	"\x15fsm/pb/instance.proto\x12\vlobby.state\x1a\x1aapi/lobbyv1/instance.proto\x1a\x13fsm/pb/engine.proto\x1a\x12fsm/pb/fleet.proto\x1a\x12fsm/pb/match.proto\x1a\x13fsm/pb/player.proto\"\xa4\a\n" +
 	"\bInstance\x12\x0e\n" +
 	"\x02id\x18\x01 \x01(\tR\x02id\x12-\n" +
 	"\x05state\x18\x02 \x01(\x0e2\x17.lobby.v1.InstanceStateR\x05state\x12\x1a\n" +
@@ -1211,7 +1237,7 @@ const file_fsm_pb_instance_proto_rawDesc = "" +
 	"\x04Play\x12\x1c\n" +
 	"\tconfirmed\x18\x01 \x01(\bR\tconfirmed\x12\x1a\n" +
 	"\bfinished\x18\x02 \x01(\bR\bfinished\x12'\n" +
-	"\x0fresult_optional\x18\x03 \x01(\bR\x0eresultOptional\"\xf3\x02\n" +
+	"\x0fresult_optional\x18\x03 \x01(\bR\x0eresultOptional\"\xac\x03\n" +
 	"\x04Seat\x12\x1b\n" +
 	"\tplayer_id\x18\x01 \x01(\tR\bplayerId\x12)\n" +
 	"\x05state\x18\x02 \x01(\x0e2\x13.lobby.v1.SeatStateR\x05state\x12\x12\n" +
@@ -1227,7 +1253,10 @@ const file_fsm_pb_instance_proto_rawDesc = "" +
 	"kickReason\x12\x1c\n" +
 	"\tabandoned\x18\n" +
 	" \x01(\bR\tabandoned\x12\x1c\n" +
-	"\tannounced\x18\v \x01(\bR\tannounced\"\xcd\x01\n" +
+	"\tannounced\x18\v \x01(\bR\tannounced\x12\x16\n" +
+	"\x06played\x18\f \x01(\bR\x06played\x12\x1f\n" +
+	"\vturned_away\x18\r \x01(\bR\n" +
+	"turnedAway\"\xcd\x01\n" +
 	"\x05Spawn\x12\x1f\n" +
 	"\vinstance_id\x18\x01 \x01(\tR\n" +
 	"instanceId\x12\x17\n" +
@@ -1255,9 +1284,10 @@ const file_fsm_pb_instance_proto_rawDesc = "" +
 	"\rACTION_TICKET\x10\x01\x12\x12\n" +
 	"\x0eACTION_CONSUME\x10\x02\x12\x10\n" +
 	"\fACTION_CLEAR\x10\x03\x12\x10\n" +
-	"\fACTION_LEAVE\x10\x04\"6\n" +
-	"\tCheckSeat\x12)\n" +
-	"\x04then\x18\x01 \x01(\v2\x15.lobby.state.EnvelopeR\x04then\"E\n" +
+	"\fACTION_LEAVE\x10\x04\"M\n" +
+	"\tCheckSeat\x12'\n" +
+	"\x04then\x18\x01 \x01(\v2\x13.lobby.state.ToRoomR\x04then\x12\x17\n" +
+	"\aroom_id\x18\x02 \x01(\tR\x06roomId\"E\n" +
 	"\x0eDropConnection\x12\x1b\n" +
 	"\tplayer_id\x18\x01 \x01(\tR\bplayerId\x12\x16\n" +
 	"\x06reason\x18\x02 \x01(\tR\x06reason\"\xcf\x02\n" +
@@ -1313,7 +1343,7 @@ var file_fsm_pb_instance_proto_goTypes = []any{
 	(*Call)(nil),               // 16: lobby.state.Call
 	(Use)(0),                   // 17: lobby.state.Use
 	(lobbyv1.SeatState)(0),     // 18: lobby.v1.SeatState
-	(*Envelope)(nil),           // 19: lobby.state.Envelope
+	(*ToRoom)(nil),             // 19: lobby.state.ToRoom
 }
 var file_fsm_pb_instance_proto_depIdxs = []int32{
 	13, // 0: lobby.state.Instance.state:type_name -> lobby.v1.InstanceState
@@ -1329,7 +1359,7 @@ var file_fsm_pb_instance_proto_depIdxs = []int32{
 	14, // 10: lobby.state.Spawn.build:type_name -> lobby.state.Build
 	15, // 11: lobby.state.Spawn.booking:type_name -> lobby.state.Booking
 	0,  // 12: lobby.state.ForSeat.action:type_name -> lobby.state.ForSeat.Action
-	19, // 13: lobby.state.CheckSeat.then:type_name -> lobby.state.Envelope
+	19, // 13: lobby.state.CheckSeat.then:type_name -> lobby.state.ToRoom
 	14, // [14:14] is the sub-list for method output_type
 	14, // [14:14] is the sub-list for method input_type
 	14, // [14:14] is the sub-list for extension type_name
@@ -1345,6 +1375,7 @@ func file_fsm_pb_instance_proto_init() {
 	file_fsm_pb_engine_proto_init()
 	file_fsm_pb_fleet_proto_init()
 	file_fsm_pb_match_proto_init()
+	file_fsm_pb_player_proto_init()
 	type x struct{}
 	out := protoimpl.TypeBuilder{
 		File: protoimpl.DescBuilder{

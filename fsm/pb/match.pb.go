@@ -734,6 +734,7 @@ func (x *Webhook) GetLastError() string {
 type Withdraw struct {
 	state         protoimpl.MessageState `protogen:"open.v1"`
 	MatchId       string                 `protobuf:"bytes,1,opt,name=match_id,json=matchId,proto3" json:"match_id,omitempty"`
+	RoomId        string                 `protobuf:"bytes,2,opt,name=room_id,json=roomId,proto3" json:"room_id,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -771,6 +772,13 @@ func (*Withdraw) Descriptor() ([]byte, []int) {
 func (x *Withdraw) GetMatchId() string {
 	if x != nil {
 		return x.MatchId
+	}
+	return ""
+}
+
+func (x *Withdraw) GetRoomId() string {
+	if x != nil {
+		return x.RoomId
 	}
 	return ""
 }
@@ -1409,9 +1417,10 @@ const file_fsm_pb_match_proto_rawDesc = "" +
 	"\tdelivered\x18\x01 \x01(\bR\tdelivered\x12\x1a\n" +
 	"\bfailures\x18\x02 \x01(\x05R\bfailures\x12\x1d\n" +
 	"\n" +
-	"last_error\x18\x03 \x01(\tR\tlastError\"%\n" +
+	"last_error\x18\x03 \x01(\tR\tlastError\">\n" +
 	"\bWithdraw\x12\x19\n" +
-	"\bmatch_id\x18\x01 \x01(\tR\amatchId\"\x84\x02\n" +
+	"\bmatch_id\x18\x01 \x01(\tR\amatchId\x12\x17\n" +
+	"\aroom_id\x18\x02 \x01(\tR\x06roomId\"\x84\x02\n" +
 	"\bUnplaced\x12.\n" +
 	"\abooking\x18\x01 \x01(\v2\x14.lobby.state.BookingR\abooking\x12.\n" +
 	"\x04next\x18\x02 \x01(\x0e2\x1a.lobby.state.Unplaced.NextR\x04next\x12.\n" +

@@ -1,0 +1,110 @@
+// Package fleet holds the rules of a fleet: its cap, its warm pool, the bookings
+// that wait for it, and the roll from one build to the next. It is part of
+// lobbynode's implementation, not its public API.
+//
+// Every message only records a fact. After each, the fleet looks at where it
+// stands and does whatever is now possible.
+package fleet
+
+import (
+	"slices"
+
+	"github.com/lobbynode/lobbynode/api/lobbyv1"
+	"github.com/lobbynode/lobbynode/fsm"
+	"github.com/lobbynode/lobbynode/fsm/game"
+	"github.com/lobbynode/lobbynode/fsm/key"
+	"github.com/lobbynode/lobbynode/fsm/pb"
+)
+
+// Register adds the rules of fleets, and of the dispatcher.
+func Register(rules *fsm.Rules) {
+	e := fsm.Register(rules, fsm.Kind[pb.Fleet]{Tag: key.FleetTag, Due: (*pb.Fleet).GetDeadline, Count: count,
+		Wake: func(tx *fsm.Tx, state *pb.Fleet) { (&fleet{Fleet: state, tx: tx}).tend() },
+	})
+	on(e, (*fleet).configure)
+	on(e, (*fleet).book)
+	on(e, (*fleet).withdraw)
+	on(e, (*fleet).instanceNews)
+	on(e, func(*fleet, *pb.Tend) {})
+
+	fsm.On(fsm.Register(rules, fsm.Kind[pb.Nothing]{Tag: key.DispatcherTag}), dispatch)
+}
+
+// A fleet is the entity in the course of one step.
+type fleet struct {
+	*pb.Fleet
+	tx *fsm.Tx
+	// hosts is read when first needed, and counts this step's placements.
+	hosts []*pb.Host
+}
+
+func on[M any, P fsm.Ptr[M]](e fsm.Entity[pb.Fleet], rule func(*fleet, P)) {
+	fsm.On(e, func(tx *fsm.Tx, state *pb.Fleet, m P) error {
+		f := &fleet{Fleet: state, tx: tx}
+		rule(f, m)
+		f.tend()
+		return nil
+	})
+}
+
+func (f *fleet) name() string { return f.tx.Key().ID() }
+
+func (f *fleet) tend() {
+	if f.tx.Passed(f.CooldownUntil) {
+		f.CooldownUntil = 0
+	}
+	f.serveLine()
+	f.retireOutdated()
+	if f.Settings != nil {
+		f.refill()
+	}
+	f.forgetBuilds()
+	f.Deadline = fsm.Earliest(f.CooldownUntil, f.forgetBackoffs())
+	if len(f.Builds) == 0 {
+		f.Reset()
+	}
+}
+
+// total sums a count over builds.
+func total(builds []*pb.BuildState, of func(*pb.BuildState) int32) (n int32) {
+	for _, b := range builds {
+		n += of(b)
+	}
+	return n
+}
+
+func size(b *pb.BuildState) int32 { return b.Warming + b.Idle + b.Busy + b.Leaving }
+
+func waiting(f *pb.Fleet) (n int32) {
+	for _, l := range f.Lines {
+		n += l.Length
+	}
+	return n
+}
+
+func count(f *pb.Fleet, add func(fsm.Gauge, int)) {
+	labels := [2]string{f.Builds[0].Build.Settings.Name}
+	add(fsm.Gauge{Name: game.GaugeInstancePermits, Labels: labels}, int(total(f.Builds, size)))
+	add(fsm.Gauge{Name: game.GaugeWaiting, Labels: labels}, int(waiting(f)))
+}
+
+// View returns the public form of a fleet.
+func View(name string, f *pb.Fleet) *lobbyv1.Fleet {
+	newest, older := f.Builds[0], f.Builds[1:]
+	v := &lobbyv1.Fleet{
+		Name: name, Version: newest.Build.Settings.Version, Build: newest.Build.Id, Status: "steady",
+		MaxInstances: f.Settings.GetMaxInstances(), WarmPool: f.Settings.GetWarmPool(),
+		Instances: total(f.Builds, size), Outdated: total(older, size),
+		Idle: total(f.Builds, (*pb.BuildState).GetIdle), Warming: total(f.Builds, (*pb.BuildState).GetWarming),
+		Waiting: waiting(f), WaitingReason: f.WaitingReason, LastError: f.LastError,
+	}
+	switch {
+	case f.Settings == nil:
+		v.Status = "removed"
+	case halted(f):
+		v.Status = "halted"
+	case slices.ContainsFunc(older, func(b *pb.BuildState) bool { return b.Idle+b.Warming > 0 }):
+		v.Status = "rolling"
+	}
+	return v
+}

@@ -1,0 +1,168 @@
+package fleet
+
+import (
+	"cmp"
+	"slices"
+
+	"github.com/lobbynode/lobbynode/fsm"
+	"github.com/lobbynode/lobbynode/fsm/game"
+	"github.com/lobbynode/lobbynode/fsm/key"
+	"github.com/lobbynode/lobbynode/fsm/pb"
+	"github.com/lobbynode/lobbynode/fsm/refuse"
+)
+
+const (
+	// line holds waiting bookings by region and then place, so that a region
+	// with no host holds up no other.
+	line fsm.Table[pb.Booking, *pb.Booking] = 'l'
+	// places finds a match's booking in the line.
+	places fsm.Table[pb.Place, *pb.Place] = 'w'
+
+	maxWaiting = 100_000
+	maxRegions = 256
+)
+
+func linePrefix(region string) string { return region + "\xff" }
+func lineName(b *pb.Booking) string   { return linePrefix(b.Region) + fsm.Ordinal(b.Place) }
+
+// dispatch sends a bare spawn to the first fleet of its mode.
+func dispatch(tx *fsm.Tx, _ *pb.Nothing, b *pb.Booking) error {
+	if _, err := game.Route(tx, b); err != nil {
+		return err
+	}
+	b.Call = tx.Hold()
+	tx.Send(key.Fleet(b.Fleets[0]), b)
+	return nil
+}
+
+// book serves a booking, offers it to the mode's next fleet, or has it wait in
+// the first. It overtakes nobody: whoever waits here cannot be served yet.
+func (f *fleet) book(b *pb.Booking) {
+	if !f.serves(b) {
+		f.reroute(b)
+		return
+	}
+	b.Place = cmp.Or(b.Place, f.tx.Next())
+	why := f.serve(b)
+	if why == "" {
+		return
+	}
+	switch b.Asked++; {
+	case int(b.Asked) < len(b.Fleets):
+		f.tx.Send(key.Fleet(b.Fleets[b.Asked]), b)
+	case b.OrElse != nil:
+		f.sendBack(b, pb.Unplaced_NEXT_GIVE_UP, fsm.RefusalFromProto(b.OrElse), "")
+	case b.MatchId == "":
+		f.sendBack(b, pb.Unplaced_NEXT_GIVE_UP, f.errLimit(why), "")
+	case f.name() != b.Fleets[0]:
+		f.tx.Send(key.Fleet(b.Fleets[0]), b)
+	default:
+		f.wait(b)
+	}
+}
+
+// serves is false for a booking that was routed here by older settings.
+func (f *fleet) serves(b *pb.Booking) bool {
+	anyVersion := b.Version == "" && game.Origin(b) == game.EntryBackend
+	return f.Settings != nil && (anyVersion || f.Settings.Version == "" || f.Settings.Version == b.Version)
+}
+
+func (f *fleet) reroute(b *pb.Booking) {
+	f.sendBack(b, pb.Unplaced_NEXT_RETRY, refuse.InstanceLimit.Because("fleet %q has just changed; try again", f.name()), "")
+}
+
+func (f *fleet) sendBack(b *pb.Booking, next pb.Unplaced_Next, why *fsm.Refusal, cause string) {
+	if b.MatchId == "" {
+		f.tx.Resume(b.Call).Refuse(why)
+	} else {
+		f.tx.Send(key.Match(b.MatchId), game.Unplaced(b, next, why, cause))
+	}
+}
+
+// serve claims an idle instance for a booking, or starts one.
+func (f *fleet) serve(b *pb.Booking) obstacle {
+	for _, build := range f.Builds {
+		if b.MatchId == "" || build.Idle == 0 || !f.interchangeable(build) {
+			continue
+		}
+		if p := pool.First(f.tx, poolPrefix(build.Build.Id, b.Region)); p != nil {
+			f.mark(p, pb.Use_USE_BUSY)
+			f.tx.Send(key.Instance(p.InstanceId), b)
+			return ""
+		}
+	}
+	if fallback := f.fallback(); fallback != nil && halted(f.Fleet) {
+		return f.spawn(fallback, b)
+	}
+	return f.spawn(f.Builds[0], b)
+}
+
+func (f *fleet) errLimit(why obstacle) *fsm.Refusal {
+	switch why {
+	case atCap:
+		return refuse.InstanceLimit.Because("fleet %q is at its max_instances of %d", f.name(), f.Settings.MaxInstances)
+	case backingOff:
+		return refuse.InstanceLimit.Because("fleet %q is backing off after failed launches: %s", f.name(), f.LastError)
+	}
+	return refuse.InstanceLimit.Because("no host has room for fleet %q; start an agent, in the region if one was asked for", f.name())
+}
+
+func (f *fleet) lineOf(region string) int {
+	return slices.IndexFunc(f.Lines, func(l *pb.Line) bool { return l.Region == region })
+}
+
+func (f *fleet) wait(b *pb.Booking) {
+	i := f.lineOf(b.Region)
+	if waiting(f.Fleet) >= maxWaiting || i < 0 && len(f.Lines) >= maxRegions {
+		f.sendBack(b, pb.Unplaced_NEXT_GIVE_UP, refuse.InstanceLimit.Because(
+			"fleet %q has a full line (%d requests or %d regions); try again later", f.name(), maxWaiting, maxRegions), "")
+		return
+	}
+	if i < 0 {
+		i, f.Lines = len(f.Lines), append(f.Lines, &pb.Line{Region: b.Region})
+	}
+	f.Lines[i].Length++
+	line.Put(f.tx, lineName(b), b)
+	places.Put(f.tx, b.MatchId, &pb.Place{Name: []byte(lineName(b))})
+}
+
+func (f *fleet) leaveLine(b *pb.Booking) {
+	line.Delete(f.tx, lineName(b))
+	places.Delete(f.tx, b.MatchId)
+	i := f.lineOf(b.Region)
+	if f.Lines[i].Length--; f.Lines[i].Length == 0 {
+		f.Lines = slices.Delete(f.Lines, i, i+1)
+	}
+}
+
+func (f *fleet) withdraw(m *pb.Withdraw) {
+	if place := places.Get(f.tx, m.MatchId); place != nil {
+		b := line.Get(f.tx, string(place.Name))
+		f.leaveLine(b)
+		why := f.errLimit(obstacle(f.WaitingReason))
+		why.Message = "no server within queue_timeout: " + why.Message
+		f.sendBack(b, pb.Unplaced_NEXT_GIVE_UP, why, game.QueueTimeout)
+	}
+}
+
+// serveLine serves waiting bookings, oldest first, until none can be.
+func (f *fleet) serveLine() {
+	f.WaitingReason, f.FirstPlace = "", 0
+	var heads []*pb.Booking
+	for _, l := range f.Lines {
+		heads = append(heads, line.First(f.tx, linePrefix(l.Region)))
+	}
+	for len(heads) > 0 {
+		slices.SortFunc(heads, func(a, b *pb.Booking) int { return cmp.Compare(a.Place, b.Place) })
+		b := heads[0]
+		heads = heads[1:]
+		if why := f.serve(b); why != "" {
+			f.WaitingReason, f.FirstPlace = cmp.Or(f.WaitingReason, string(why)), cmp.Or(f.FirstPlace, b.Place)
+			continue
+		}
+		f.leaveLine(b)
+		if next := line.First(f.tx, linePrefix(b.Region)); next != nil {
+			heads = append(heads, next)
+		}
+	}
+}

@@ -1,0 +1,95 @@
+package fleet
+
+import (
+	"github.com/lobbynode/lobbynode/fsm"
+	"github.com/lobbynode/lobbynode/fsm/game"
+	"github.com/lobbynode/lobbynode/fsm/key"
+	"github.com/lobbynode/lobbynode/fsm/pb"
+)
+
+const (
+	// permits has a part for each instance, named by its ID.
+	permits fsm.Table[pb.Permit, *pb.Permit] = 'p'
+	// pool repeats the idle ones, by build and region.
+	pool fsm.Table[pb.Permit, *pb.Permit] = 'i'
+)
+
+// poolPrefix selects a build's idle instances in a region, or with none in any.
+func poolPrefix(build uint64, region string) string {
+	if region == "" {
+		return fsm.Ordinal(build)
+	}
+	return fsm.Ordinal(build) + region + "\xff"
+}
+
+// mark changes an instance's use, and keeps the tables and counts in step.
+func (f *fleet) mark(p *pb.Permit, use pb.Use) {
+	// Sorting by host makes claims fill one host before the next.
+	poolName := poolPrefix(p.Build, p.Region) + p.HostId + p.InstanceId
+	if p.Use == pb.Use_USE_IDLE {
+		pool.Delete(f.tx, poolName)
+	}
+	f.tally(p, -1)
+	p.Use = use
+	f.tally(p, +1)
+	switch use {
+	case pb.Use_USE_GONE:
+		permits.Delete(f.tx, p.InstanceId)
+		return
+	case pb.Use_USE_IDLE:
+		pool.Put(f.tx, poolName, p)
+	}
+	permits.Put(f.tx, p.InstanceId, p)
+}
+
+func (f *fleet) tally(p *pb.Permit, n int32) {
+	switch b := f.build(p.Build); p.Use {
+	case pb.Use_USE_WARMING:
+		b.Warming += n
+	case pb.Use_USE_IDLE:
+		b.Idle += n
+	case pb.Use_USE_BUSY:
+		b.Busy += n
+	case pb.Use_USE_LEAVING:
+		b.Leaving += n
+	}
+}
+
+// instanceNews overrides what the fleet assumed: a claim or a retirement is only
+// a request, and the instance decides.
+func (f *fleet) instanceNews(m *pb.InstanceNews) {
+	p := permits.Get(f.tx, m.InstanceId)
+	if p == nil {
+		return
+	}
+	if m.Launched {
+		f.launched(p)
+	}
+	if m.LaunchError != "" {
+		f.launchFailed(p, m.LaunchError)
+	}
+	if m.Spare {
+		if p.Use == pb.Use_USE_IDLE && f.idle() > f.Settings.GetWarmPool() {
+			f.retire(p, game.EmptyReap)
+		}
+		return
+	}
+	returned := p.Use == pb.Use_USE_BUSY && m.Use == pb.Use_USE_IDLE
+	f.mark(p, m.Use)
+	// Under steady load an old build would otherwise be reused for ever.
+	if returned && p.Build != f.Builds[0].Build.Id && !halted(f.Fleet) {
+		f.retire(p, game.Drained)
+	}
+}
+
+func (f *fleet) idle() int32 { return total(f.Builds, (*pb.BuildState).GetIdle) }
+
+func (f *fleet) retire(p *pb.Permit, reason string) {
+	f.mark(p, pb.Use_USE_LEAVING)
+	f.tx.Send(key.Instance(p.InstanceId), &pb.Retire{Reason: reason})
+}
+
+// retireOne retires an idle instance of a build that has one.
+func (f *fleet) retireOne(b *pb.BuildState) {
+	f.retire(pool.First(f.tx, poolPrefix(b.Build.Id, "")), game.Drained)
+}

@@ -1,0 +1,101 @@
+package fleet
+
+import (
+	"slices"
+	"time"
+
+	"github.com/lobbynode/lobbynode/fsm"
+	"github.com/lobbynode/lobbynode/fsm/game"
+	"github.com/lobbynode/lobbynode/fsm/key"
+	"github.com/lobbynode/lobbynode/fsm/pb"
+)
+
+// An obstacle is why no instance can be started now. The zero value is none.
+type obstacle string
+
+const (
+	atCap      obstacle = "max_instances"
+	noHost     obstacle = "no_host"
+	backingOff obstacle = "backing_off"
+)
+
+// A host that fails to launch a build is left alone for a doubling time.
+const (
+	firstBackoff = time.Second
+	maxBackoff   = 30 * time.Second
+	// backoffMemory is how long after a wait another failure still doubles it.
+	backoffMemory = 10 * time.Minute
+)
+
+// spawn starts an instance for a booking, or with none for the pool.
+func (f *fleet) spawn(build *pb.BuildState, b *pb.Booking) obstacle {
+	if total(f.Builds, size) >= f.Settings.MaxInstances {
+		return atCap
+	}
+	host, why := f.pickHost(build.Build.Id, b.GetRegion())
+	if host == nil {
+		return why
+	}
+	host.Instances++
+	p := &pb.Permit{InstanceId: "i-" + f.tx.NewID(), HostId: host.Id, Region: host.Region, Build: build.Build.Id}
+	if b == nil || b.Warm {
+		f.mark(p, pb.Use_USE_WARMING)
+	} else {
+		f.mark(p, pb.Use_USE_BUSY)
+	}
+	f.tx.Send(key.Host(host.Id), &pb.Spawn{InstanceId: p.InstanceId, HostId: host.Id, Build: build.Build, Booking: b})
+	return ""
+}
+
+// pickHost returns the fullest host with room, so that the others can be switched off.
+func (f *fleet) pickHost(build uint64, region string) (best *pb.Host, why obstacle) {
+	if f.hosts == nil {
+		f.hosts = slices.Collect(fsm.Each[pb.Host](f.tx, key.HostTag))
+	}
+	why = noHost
+	for _, h := range f.hosts {
+		switch {
+		case !game.HasRoom(h) || region != "" && h.Region != region:
+		case f.backoff(h.Id, build).GetWaitUntil() > f.tx.Now():
+			why = backingOff
+		case best == nil || h.Instances > best.Instances:
+			best = h
+		}
+	}
+	return best, why
+}
+
+func (f *fleet) backoff(host string, build uint64) *pb.Backoff {
+	for _, b := range f.Backoffs {
+		if b.HostId == host && b.Build == build {
+			return b
+		}
+	}
+	return nil
+}
+
+func (f *fleet) backOff(p *pb.Permit) {
+	b := f.backoff(p.HostId, p.Build)
+	if b == nil {
+		b = &pb.Backoff{HostId: p.HostId, Build: p.Build}
+		f.Backoffs = append(f.Backoffs, b)
+	}
+	// Launches that fail together count once.
+	if b.WaitUntil <= f.tx.Now() {
+		b.WaitUntil = fsm.After(f.tx.Now(), min(firstBackoff<<min(b.Failures, 8), maxBackoff))
+		b.Failures++
+	}
+}
+
+// forgetBackoffs drops the stale ones, and returns when the next one ends.
+func (f *fleet) forgetBackoffs() (next fsm.Time) {
+	f.Backoffs = slices.DeleteFunc(f.Backoffs, func(b *pb.Backoff) bool {
+		return f.build(b.Build) == nil || f.tx.Passed(fsm.After(b.WaitUntil, backoffMemory))
+	})
+	for _, b := range f.Backoffs {
+		if b.WaitUntil > f.tx.Now() {
+			next = fsm.Earliest(next, b.WaitUntil)
+		}
+	}
+	return next
+}

@@ -1,0 +1,122 @@
+// Package host holds the rules of a game host: its agent's lease, and the
+// instances that it should run. It is part of lobbynode's implementation, not
+// its public API.
+package host
+
+import (
+	"time"
+
+	"github.com/lobbynode/lobbynode/api/agentv1"
+	"github.com/lobbynode/lobbynode/api/lobbyv1"
+	"github.com/lobbynode/lobbynode/fsm"
+	"github.com/lobbynode/lobbynode/fsm/game"
+	"github.com/lobbynode/lobbynode/fsm/key"
+	"github.com/lobbynode/lobbynode/fsm/pb"
+	"github.com/lobbynode/lobbynode/fsm/refuse"
+)
+
+const (
+	online      = lobbyv1.HostState_HOST_STATE_ONLINE
+	unreachable = lobbyv1.HostState_HOST_STATE_UNREACHABLE
+	lost        = lobbyv1.HostState_HOST_STATE_LOST
+
+	// unreachableAfter is long enough for an agent to move to another node.
+	unreachableAfter = 5 * time.Second
+	// lostRetention keeps a lost host in the list, and remembers that it was draining.
+	lostRetention = time.Hour
+)
+
+// Register adds the rules of hosts.
+func Register(rules *fsm.Rules) {
+	e := fsm.Register(rules, fsm.Kind[pb.Host]{Tag: key.HostTag, Due: (*pb.Host).GetDeadline, Lease: lease, Wake: wake, Count: count})
+	fsm.On(e, register)
+	fsm.On(e, retime)
+	fsm.On(e, drain)
+	fsm.On(e, spawn)
+	fsm.On(e, vacate)
+	fsm.On(e, requestLogs)
+	fsm.On(e, sendLogs)
+}
+
+// lease grows with each state, because all count from the last heartbeat.
+func lease(h *pb.Host) (epoch uint64, ttl time.Duration) {
+	switch ttl = time.Duration(h.LostTimeout); h.State {
+	case online:
+		ttl = min(ttl, unreachableAfter)
+	case lost:
+		ttl += lostRetention
+	}
+	return h.Epoch, ttl
+}
+
+func wake(tx *fsm.Tx, h *pb.Host) {
+	expireLogRequests(tx, h)
+	switch {
+	case !tx.Lapsed():
+	case h.State == online && time.Duration(h.LostTimeout) > unreachableAfter:
+		h.Epoch = 0
+		become(tx, h, unreachable)
+	case h.State != lost:
+		h.Epoch = 0
+		become(tx, h, lost)
+		vacateAll(tx, h)
+	default:
+		key.HostDuties.Delete(tx, "")
+		h.Reset()
+	}
+}
+
+func register(tx *fsm.Tx, h *pb.Host, m *agentv1.RegisterRequest) error {
+	h.Id, h.Name, h.Address, h.Region, h.Capacity = tx.Key().ID(), m.Name, m.Address, m.Region, m.Capacity
+	h.LostTimeout, h.RegisteredAt = game.Lobby(tx).HostLostTimeout, tx.Wall()
+	if h.State != online {
+		h.Epoch = tx.Next()
+		become(tx, h, online)
+	}
+	tx.Renew()
+	offerRoom(tx, h)
+	tx.Reply(h)
+	return nil
+}
+
+// retime makes a changed host_lost_timeout hold for hosts that are already online.
+func retime(tx *fsm.Tx, h *pb.Host, s *pb.LobbySettings) error {
+	if h.State == online && h.LostTimeout != s.HostLostTimeout {
+		h.LostTimeout = s.HostLostTimeout
+		tx.Renew()
+	}
+	return nil
+}
+
+func drain(tx *fsm.Tx, h *pb.Host, m *lobbyv1.DrainHostRequest) error {
+	if h.Id == "" {
+		return errNotFound(tx)
+	}
+	h.Draining = !m.Undo
+	tellInstances(tx, h)
+	offerRoom(tx, h)
+	tx.ReplyOnceDelivered(h)
+	return nil
+}
+
+func become(tx *fsm.Tx, h *pb.Host, state lobbyv1.HostState) {
+	h.State = state
+	tellInstances(tx, h)
+	tx.Emit(game.EventHostChanged, "host", h.Id, "name", h.Name, "state", game.Name(state))
+}
+
+func errNotFound(tx *fsm.Tx) error {
+	return refuse.HostNotFound.Because("there is no host %q; lobbynode hosts lists them", tx.Key().ID())
+}
+
+func count(h *pb.Host, add func(fsm.Gauge, int)) {
+	add(fsm.Gauge{Name: game.GaugeHosts, Labels: [2]string{game.Name(h.State)}}, 1)
+}
+
+// View returns the public form of a host.
+func View(h *pb.Host) *lobbyv1.Host {
+	return &lobbyv1.Host{
+		Id: h.Id, Name: h.Name, Address: h.Address, Region: h.Region, State: h.State, Draining: h.Draining,
+		Capacity: h.Capacity, Instances: h.Instances, RegisteredAt: game.Timestamp(h.RegisteredAt),
+	}
+}

@@ -1,0 +1,55 @@
+package host
+
+import (
+	"slices"
+	"time"
+
+	"github.com/lobbynode/lobbynode/api/agentv1"
+	"github.com/lobbynode/lobbynode/fsm"
+	"github.com/lobbynode/lobbynode/fsm/game"
+	"github.com/lobbynode/lobbynode/fsm/pb"
+	"github.com/lobbynode/lobbynode/fsm/refuse"
+)
+
+// Nothing dials an agent, so a request for logs waits among its duties.
+const (
+	maxLogRequests = 16
+	logTimeout     = 5 * time.Second
+)
+
+func requestLogs(tx *fsm.Tx, h *pb.Host, m *pb.LogRequest) error {
+	d := duties(tx)
+	switch {
+	case h.Id == "":
+		return errNotFound(tx)
+	case h.State != online:
+		return refuse.HostUnreachable.Because("host %s, which has the log, is %s", h.Id, game.Name(h.State))
+	case len(d.LogRequests) >= maxLogRequests:
+		return refuse.Overloaded.Because("host %s is already sending %d logs; retry shortly", h.Id, maxLogRequests)
+	}
+	m.Id, m.Call, m.Deadline = tx.Next(), tx.Hold(), fsm.After(tx.Now(), logTimeout)
+	d.LogRequests = append(d.LogRequests, m)
+	save(tx, h, d)
+	return nil
+}
+
+func sendLogs(tx *fsm.Tx, h *pb.Host, m *agentv1.SendLogsRequest) error {
+	d := duties(tx)
+	if i := slices.IndexFunc(d.LogRequests, func(r *pb.LogRequest) bool { return r.Id == m.Id }); i >= 0 {
+		tx.Resume(d.LogRequests[i].Call).Reply(m)
+		d.LogRequests = slices.Delete(d.LogRequests, i, i+1)
+		save(tx, h, d)
+	}
+	return nil
+}
+
+func expireLogRequests(tx *fsm.Tx, h *pb.Host) {
+	if !tx.Passed(h.Deadline) {
+		return
+	}
+	d := duties(tx)
+	for ; len(d.LogRequests) > 0 && tx.Passed(d.LogRequests[0].Deadline); d.LogRequests = d.LogRequests[1:] {
+		tx.Resume(d.LogRequests[0].Call).Refuse(refuse.HostUnreachable.Because("host %s did not send the log within %s", h.Id, logTimeout))
+	}
+	save(tx, h, d)
+}

@@ -1,0 +1,126 @@
+// Package instance holds the rules of a game server process and its seats. It is
+// part of lobbynode's implementation, not its public API.
+//
+//	spawning → ready → assigning → allocated → stopping → closed
+//
+// With reuse, allocated returns to ready. The instance records what should
+// happen; its host's agent reads that as an order, and reports what did.
+package instance
+
+import (
+	"github.com/lobbynode/lobbynode/api/lobbyv1"
+	"github.com/lobbynode/lobbynode/fsm"
+	"github.com/lobbynode/lobbynode/fsm/game"
+	"github.com/lobbynode/lobbynode/fsm/key"
+	"github.com/lobbynode/lobbynode/fsm/pb"
+	"github.com/lobbynode/lobbynode/fsm/refuse"
+)
+
+const (
+	spawning  = lobbyv1.InstanceState_INSTANCE_STATE_SPAWNING
+	ready     = lobbyv1.InstanceState_INSTANCE_STATE_READY
+	assigning = lobbyv1.InstanceState_INSTANCE_STATE_ASSIGNING
+	allocated = lobbyv1.InstanceState_INSTANCE_STATE_ALLOCATED
+	stopping  = lobbyv1.InstanceState_INSTANCE_STATE_STOPPING
+	closed    = lobbyv1.InstanceState_INSTANCE_STATE_CLOSED
+
+	gone      = lobbyv1.SeatState_SEAT_STATE_UNSPECIFIED
+	reserved  = lobbyv1.SeatState_SEAT_STATE_RESERVED
+	connected = lobbyv1.SeatState_SEAT_STATE_CONNECTED
+	held      = lobbyv1.SeatState_SEAT_STATE_HELD
+)
+
+// Register adds the rules of instances.
+func Register(rules *fsm.Rules) {
+	e := fsm.Register(rules, fsm.Kind[pb.Instance]{Tag: key.InstanceTag, Due: due, Count: count, Wake: func(tx *fsm.Tx, state *pb.Instance) {
+		i := open(tx, state)
+		i.wake()
+		i.settle()
+	}})
+	on(e, (*instance).spawn)
+	on(e, (*instance).book)
+	on(e, (*instance).verdict)
+	on(e, (*instance).report)
+	on(e, (*instance).hostNews)
+	on(e, (*instance).retire)
+	on(e, (*instance).stopOnRequest)
+	on(e, (*instance).reserveSlots)
+	on(e, (*instance).releaseSlots)
+	on(e, (*instance).createJoinToken)
+	on(e, (*instance).registerReconnect)
+	on(e, (*instance).forSeat)
+	on(e, (*instance).checkSeat)
+	on(e, (*instance).dropConnection)
+}
+
+// An instance is the entity in the course of one step, with its seats indexed.
+type instance struct {
+	*pb.Instance
+	tx *fsm.Tx
+
+	byPlayer map[string]*pb.Seat
+	seated   int
+	teamSize map[int32]int
+	// news collects what the fleet must hear.
+	news *pb.InstanceNews
+}
+
+func open(tx *fsm.Tx, state *pb.Instance) *instance {
+	i := &instance{Instance: state, tx: tx, news: &pb.InstanceNews{}}
+	i.index()
+	return i
+}
+
+func on[M any, P fsm.Ptr[M]](e fsm.Entity[pb.Instance], rule func(*instance, P) error) {
+	fsm.On(e, func(tx *fsm.Tx, state *pb.Instance, m P) error {
+		i := open(tx, state)
+		if err := rule(i, m); err != nil {
+			return err
+		}
+		i.settle()
+		return nil
+	})
+}
+
+// fleet returns the settings that the instance was started with.
+func (i *instance) fleet() *pb.FleetSettings { return i.Build.GetSettings() }
+
+// running reports whether the instance exists and has not been told to stop.
+func (i *instance) running() bool { return i.Id != "" && i.State < stopping }
+
+// mustRun is the refusal for a call that needs a running instance, or nil.
+func (i *instance) mustRun() *fsm.Refusal {
+	switch {
+	case i.Id == "":
+		return refuse.InstanceNotFound.Because("there is no instance %q", i.tx.Key().ID())
+	case !i.running():
+		return i.errClosed()
+	}
+	return nil
+}
+
+func (i *instance) errClosed() *fsm.Refusal {
+	if i.ClosedDetail == "" {
+		return refuse.InstanceClosed.Because("instance %s has ended (%s)", i.Id, i.ClosedReason)
+	}
+	return refuse.InstanceClosed.Because("instance %s has ended (%s): %s", i.Id, i.ClosedReason, i.ClosedDetail)
+}
+
+func count(i *pb.Instance, add func(fsm.Gauge, int)) {
+	if i.State == closed {
+		return
+	}
+	add(fsm.Gauge{Name: game.GaugeInstances, Labels: [2]string{i.Build.Settings.Name, game.Name(i.State)}}, 1)
+	if i.Port != 0 {
+		add(fsm.Gauge{Name: game.GaugePorts}, 1)
+	}
+	var seats [held + 1]int
+	for _, s := range i.Seats {
+		seats[s.State]++
+	}
+	for state := reserved; state <= held; state++ {
+		if seats[state] > 0 {
+			add(fsm.Gauge{Name: game.GaugeSeats, Labels: [2]string{game.Name(state)}}, seats[state])
+		}
+	}
+}

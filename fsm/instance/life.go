@@ -1,0 +1,124 @@
+package instance
+
+import (
+	"cmp"
+	"strings"
+	"time"
+
+	"github.com/lobbynode/lobbynode/api/lobbyv1"
+	"github.com/lobbynode/lobbynode/fsm/game"
+	"github.com/lobbynode/lobbynode/fsm/key"
+	"github.com/lobbynode/lobbynode/fsm/pb"
+)
+
+// slack lets the agent's own timeouts, which know more, fire before ours.
+const slack = int64(3 * time.Second)
+
+func (i *instance) spawn(m *pb.Spawn) error {
+	i.Id, i.Build, i.CreatedAt = m.InstanceId, m.Build, i.tx.Wall()
+	i.HostId, i.Address, i.Region = m.HostId, m.Address, m.Region
+	i.SpawnedAs, i.Shape = shapeOf(m.Booking), shapeOf(m.Booking)
+	i.enter(spawning, i.fleet().StartupTimeout+slack)
+	if m.Booking.GetMatchId() != "" {
+		i.take(m.Booking)
+	} else {
+		i.SpawnCall = m.Booking.GetCall()
+	}
+	i.Use = i.use() // Its fleet knows.
+	return nil
+}
+
+// shapeOf returns what a booking asks of a server. With none, it is for the pool.
+func shapeOf(b *pb.Booking) *pb.Shape {
+	return &pb.Shape{Mode: b.GetMode(), Capacity: b.GetCapacity(), Teams: b.GetTeams(), Bots: b.GetBots(), Warm: b == nil || b.Warm}
+}
+
+// enter moves to a state that lasts at most `limit`, or with zero has no limit.
+func (i *instance) enter(state lobbyv1.InstanceState, limit int64) {
+	i.State, i.Deadline = state, i.tx.In(limit)
+	i.EmptyUntil, i.Offered = 0, false
+	// Reservations count from when their players could first connect.
+	for _, s := range i.Seats {
+		if s.State == reserved {
+			s.Deadline = i.seatDeadline(i.fleet().ReservationTimeout)
+		}
+	}
+}
+
+func (i *instance) becomeReady() {
+	if i.enter(ready, 0); i.Booking != nil {
+		i.awaitAck()
+	}
+}
+
+func (i *instance) stopOnRequest(*lobbyv1.StopInstanceRequest) error {
+	if i.Id == "" {
+		return i.mustRun()
+	}
+	i.stop(game.Stopped)
+	i.tx.Reply(i.summary())
+	return nil
+}
+
+// retire stops an instance of the pool. One that has been claimed meanwhile has
+// told its fleet so, and stays.
+func (i *instance) retire(m *pb.Retire) error {
+	if i.Use == pb.Use_USE_IDLE || i.Use == pb.Use_USE_WARMING {
+		i.stop(m.Reason)
+	}
+	return nil
+}
+
+func (i *instance) hostNews(m *pb.HostNews) error {
+	switch i.Draining = m.Draining && i.Id != ""; {
+	case i.Id == "" || i.State == closed:
+	case m.Lost:
+		i.stop(game.HostLost)
+		i.ClosedReason = game.HostLost
+		i.close()
+	case m.Unreachable:
+		i.PausedSince = cmp.Or(i.PausedSince, i.tx.Now())
+	case i.PausedSince != 0:
+		for _, s := range i.Seats {
+			if s.Deadline != 0 {
+				s.Deadline += i.tx.Now() - i.PausedSince
+			}
+		}
+		i.PausedSince = 0
+	}
+	return nil
+}
+
+// stop orders the process to end. Its players are free at once, but a result
+// counts until it is gone.
+func (i *instance) stop(reason string) {
+	if !i.running() {
+		return
+	}
+	i.ClosedReason = reason
+	failedLaunch := i.State == spawning && (reason == game.SpawnFailed || reason == game.Exited || reason == game.StartupTimeout)
+	if failedLaunch {
+		i.news.LaunchError = strings.TrimSuffix(reason+": "+i.ClosedDetail, ": ")
+	}
+	i.tx.Resume(i.SpawnCall).Refuse(i.errClosed())
+	i.SpawnCall = nil
+	switch {
+	case i.playing():
+		i.tx.Send(key.Match(i.Booking.MatchId), &pb.Ending{})
+	case i.Booking != nil && i.Play == nil:
+		i.failBooking(failedLaunch)
+	}
+	i.freeSeats()
+	i.enter(stopping, 0) // It now hangs on its host's lease.
+}
+
+// close records that the process is gone, which returns its permit and its place.
+func (i *instance) close() {
+	if i.playing() {
+		i.finish(nil, i.ClosedReason, i.ClosedDetail)
+	}
+	i.Seats, i.Players, i.PausedSince = nil, 0, 0
+	i.enter(closed, game.Lobby(i.tx).ClosedRetention)
+	i.tx.Send(key.Host(i.HostId), &pb.Vacate{InstanceId: i.Id})
+	i.tx.Emit(game.EventInstanceClosed, "instance", i.Id, "fleet", i.fleet().Name, "host", i.HostId, "reason", i.ClosedReason)
+}

@@ -1,0 +1,184 @@
+package instance
+
+import (
+	"cmp"
+	"slices"
+
+	"github.com/lobbynode/lobbynode/fsm"
+	"github.com/lobbynode/lobbynode/fsm/game"
+	"github.com/lobbynode/lobbynode/fsm/key"
+	"github.com/lobbynode/lobbynode/fsm/pb"
+	"github.com/lobbynode/lobbynode/fsm/refuse"
+)
+
+// playing reports whether a match has been acknowledged and has no outcome yet.
+func (i *instance) playing() bool { return i.Play != nil && !i.Play.Finished }
+
+// book is a claim by the fleet, or a backend's choice of this instance. Both are
+// decided here, so no two can win.
+func (i *instance) book(b *pb.Booking) error {
+	var why *fsm.Refusal
+	if b.InstanceId != "" {
+		why = i.checkAssignment(b)
+	} else if i.Use != pb.Use_USE_IDLE {
+		why = refuse.InstanceLimit.Because("the instance that was claimed for it was taken first; try again")
+	}
+	if why != nil {
+		i.tx.Send(key.Match(b.MatchId), game.Unplaced(b, pb.Unplaced_NEXT_RETRY, why, ""))
+		return nil
+	}
+	if i.take(b); i.State == ready {
+		i.awaitAck()
+	}
+	return nil
+}
+
+// checkAssignment completes a booking that named this instance.
+func (i *instance) checkAssignment(b *pb.Booking) *fsm.Refusal {
+	if err := i.mustRun(); err != nil {
+		return err
+	}
+	if i.Booking != nil {
+		return refuse.WrongState.Because("instance %s already has match %q", i.Id, i.Booking.MatchId)
+	}
+	if b.Mode = cmp.Or(b.Mode, i.Shape.Mode, i.firstMode()); b.Mode == i.Shape.Mode {
+		b.Capacity, b.Teams, b.Bots = i.Shape.Capacity, i.Shape.Teams, new(i.Shape.Bots)
+	}
+	if _, err := game.Route(i.tx, b); err != nil {
+		return err
+	}
+	if !slices.Contains(b.Fleets, i.fleet().Name) {
+		return refuse.BadRequest.Because("mode: %q does not use fleet %q", b.Mode, i.fleet().Name)
+	}
+	players := make([]string, len(b.Players))
+	for n, p := range b.Players {
+		players[n] = p.PlayerId
+	}
+	return i.mustFit(b.Capacity, players...)
+}
+
+func (i *instance) firstMode() string {
+	for _, mode := range game.Settings(i.tx).Modes {
+		if slices.Contains(mode.Fleets, i.fleet().Name) && slices.Contains(mode.Entry, game.EntryBackend) {
+			return mode.Name
+		}
+	}
+	return ""
+}
+
+// take gives the instance its match. The players hear of their seats only once
+// the match is certain.
+func (i *instance) take(b *pb.Booking) {
+	i.Booking, i.Shape = b, shapeOf(b)
+	// Those who chose a team go first, so that the rest even the teams out.
+	for _, chose := range []bool{true, false} {
+		for _, p := range b.Players {
+			if (p.Team != nil) == chose {
+				i.reserve(p.PlayerId, p.Team, false)
+			}
+		}
+	}
+}
+
+func (i *instance) awaitAck() {
+	i.enter(assigning, i.fleet().SetMatchTimeout*int64(i.fleet().SetMatchRetries+1)+slack)
+}
+
+// failBooking sends the match elsewhere. After a failed launch it does not wait
+// for a place, since the next launch will probably fail too, and the caller
+// should hear why.
+func (i *instance) failBooking(failedLaunch bool) {
+	next := pb.Unplaced_NEXT_RETRY
+	if failedLaunch {
+		next = pb.Unplaced_NEXT_RETRY_NOW
+	}
+	i.Booking.Failures++
+	i.tx.Send(key.Match(i.Booking.MatchId), game.Unplaced(i.Booking, next, i.errClosed(), i.ClosedReason))
+	i.Booking = nil
+}
+
+// acknowledged starts the match. A backend's is certain now; a room may have
+// given up meanwhile, and will say.
+func (i *instance) acknowledged() {
+	b := i.Booking
+	mode := cmp.Or(game.Find(game.Settings(i.tx).Modes, b.Mode), game.DefaultMode(b.Mode, game.Lobby(i.tx)))
+	i.Play = &pb.Play{ResultOptional: mode.ResultOptional}
+	i.enter(allocated, mode.MaxDuration)
+	i.tx.Send(key.Match(b.MatchId), &pb.Started{
+		InstanceId: i.Id, HostId: i.HostId, Mode: b.Mode, Version: i.fleet().Version, Players: i.roster(false),
+	})
+	if len(b.RoomIds) == 0 {
+		i.confirm()
+		i.tx.Resume(b.Call).ReplyOnceDelivered(i.summary())
+	}
+	b.Call, b.Players = nil, nil
+}
+
+func (i *instance) verdict(m *pb.Verdict) error {
+	switch {
+	case !i.playing() || i.Booking.MatchId != m.MatchId:
+	case m.Accepted:
+		i.confirm()
+	default:
+		i.Play.ResultOptional = true
+		i.finish(nil, game.Canceled, "")
+		i.stop(game.Stopped)
+	}
+	return nil
+}
+
+func (i *instance) confirm() {
+	i.Play.Confirmed = true
+	for _, s := range i.Seats {
+		i.announce(s)
+	}
+}
+
+// finish gives the match its outcome.
+func (i *instance) finish(result []byte, cause, detail string) {
+	i.Play.Finished = true
+	i.tx.Send(key.Match(i.Booking.MatchId), &pb.Finished{
+		Players: i.roster(true), Result: result, Cause: cause, Detail: detail, ResultOptional: i.Play.ResultOptional,
+	})
+	i.freeSeats()
+}
+
+// afterMatch stops the server, or gives it stop_grace to say READY.
+func (i *instance) afterMatch() {
+	switch {
+	case !i.running():
+	case i.fleet().Reuse:
+		i.enter(allocated, i.fleet().StopGrace)
+	default:
+		i.stop(game.Finished)
+	}
+}
+
+func (i *instance) readyAgain() {
+	i.tx.Emit(game.EventReadyAgain, "instance", i.Id, "fleet", i.fleet().Name, "match", i.Booking.MatchId)
+	i.Booking, i.Play, i.Seats, i.Shape = nil, nil, nil, shapeOf(nil)
+	i.index()
+	i.becomeReady()
+}
+
+// roster lists everyone who has had a seat and, at the end, what they did with it.
+func (i *instance) roster(over bool) []*pb.Participant {
+	var players []*pb.Participant
+	for _, s := range i.Seats {
+		if s.TurnedAway {
+			continue
+		}
+		p := &pb.Participant{PlayerId: s.PlayerId, Team: s.Team, Spectator: s.Spectator}
+		switch {
+		case !over:
+		case s.Abandoned:
+			p.Status = "abandoned"
+		case s.Played:
+			p.Status = "played"
+		default:
+			p.Status = "no_show"
+		}
+		players = append(players, p)
+	}
+	return players
+}

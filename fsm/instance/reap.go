@@ -1,0 +1,90 @@
+package instance
+
+import (
+	"cmp"
+
+	"github.com/lobbynode/lobbynode/fsm"
+	"github.com/lobbynode/lobbynode/fsm/game"
+	"github.com/lobbynode/lobbynode/fsm/key"
+	"github.com/lobbynode/lobbynode/fsm/pb"
+)
+
+func due(i *pb.Instance) fsm.Time {
+	first := fsm.Earliest(i.Deadline, i.EmptyUntil)
+	if seatClockRuns(i) {
+		for _, s := range i.Seats {
+			first = fsm.Earliest(first, s.Deadline)
+		}
+	}
+	return first
+}
+
+// seatClockRuns reports whether players could connect, and we would hear of it.
+func seatClockRuns(i *pb.Instance) bool {
+	return i.PausedSince == 0 && (i.State == ready || i.State == allocated)
+}
+
+func (i *instance) wake() {
+	if seatClockRuns(i.Instance) {
+		i.expireSeats()
+	}
+	switch empty, late := i.tx.Passed(i.EmptyUntil), i.tx.Passed(i.Deadline); {
+	case empty && i.Use == pb.Use_USE_IDLE:
+		// Only the fleet knows whether the pool can spare it.
+		i.EmptyUntil, i.Offered, i.news.Spare = 0, true, true
+	case empty:
+		i.stop(game.EmptyReap)
+	case !late:
+	case i.State == spawning:
+		i.stop(game.StartupTimeout)
+	case i.State == assigning:
+		i.stop(game.SetMatchFailed)
+	case i.State == closed:
+		i.Reset()
+	case i.playing():
+		i.stop(game.MaxDuration)
+	default:
+		i.stop(game.Finished) // It could have been reused, but never said READY.
+	}
+}
+
+// settle ends every step. It derives what follows from the new state, so that no
+// rule has to remember to.
+func (i *instance) settle() {
+	if i.Id == "" {
+		return
+	}
+	if i.Draining && i.Booking == nil && i.seated == 0 {
+		i.stop(game.Drained)
+	}
+	use := i.use()
+	if use != i.Use || !i.reapable() {
+		i.EmptyUntil, i.Offered = 0, false
+	}
+	if i.reapable() && !i.Offered {
+		i.EmptyUntil = cmp.Or(i.EmptyUntil, i.tx.In(i.fleet().EmptyGrace))
+	}
+	if use != i.Use || i.news.SizeVT() > 0 {
+		i.Use, i.news.Use, i.news.InstanceId = use, use, i.Id
+		i.tx.Send(key.Fleet(i.fleet().Name), i.news)
+	}
+	i.forgetOldSeats()
+}
+
+func (i *instance) reapable() bool {
+	return i.fleet().EmptyReap && seatClockRuns(i.Instance) && i.seated == 0 && i.Players == 0 && !i.Play.GetFinished()
+}
+
+func (i *instance) use() pb.Use {
+	switch {
+	case i.State == closed:
+		return pb.Use_USE_GONE
+	case i.State == stopping:
+		return pb.Use_USE_LEAVING
+	case !i.Shape.Warm || i.Booking != nil || i.seated > 0 || i.PausedSince != 0:
+		return pb.Use_USE_BUSY
+	case i.State == spawning:
+		return pb.Use_USE_WARMING
+	}
+	return pb.Use_USE_IDLE
+}

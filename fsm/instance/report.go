@@ -1,0 +1,139 @@
+package instance
+
+import (
+	"cmp"
+
+	"github.com/lobbynode/lobbynode/api/agentv1"
+	"github.com/lobbynode/lobbynode/fsm/game"
+	"github.com/lobbynode/lobbynode/fsm/key"
+	"github.com/lobbynode/lobbynode/fsm/pb"
+	"github.com/lobbynode/lobbynode/fsm/refuse"
+)
+
+// report catches up with the agent, in the order that things happen to a process.
+func (i *instance) report(m *agentv1.ReportRequest) error {
+	switch host, _ := i.tx.Caller(); {
+	case i.Id != "" && host != i.HostId:
+		return refuse.WrongRole.Because("instance %s is on another host", i.Id)
+	case i.Id == "" || i.State == closed:
+		i.forwardLateResult(m.Match)
+		return nil
+	case m.Revision <= i.Revision:
+		return nil
+	}
+	since := i.Revision
+	i.Revision, i.Players, i.HealthFailures = m.Revision, m.Players, m.HealthFailures
+	i.Port, i.HealthPort = cmp.Or(m.Port, i.Port), cmp.Or(m.HealthPort, i.HealthPort)
+	if i.SpawnCall != nil && i.Port != 0 && m.StopReason != game.SpawnFailed {
+		i.tx.Resume(i.SpawnCall).Reply(i.summary())
+		i.SpawnCall = nil
+	}
+	if m.Started && i.State == spawning {
+		i.news.Launched = true
+		i.becomeReady()
+	}
+	if i.Booking != nil && i.Booking.MatchId == m.Match.GetMatchId() {
+		i.progress(m.Match, since)
+	} else {
+		i.forwardLateResult(m.Match)
+	}
+	if m.StopReason != "" || m.Gone {
+		i.ClosedDetail = cmp.Or(m.Detail, i.ClosedDetail)
+		i.stop(i.exitReason(m))
+	}
+	if m.Gone {
+		i.close()
+	}
+	return nil
+}
+
+func (i *instance) progress(m *agentv1.MatchProgress, since uint64) {
+	if i.State == assigning {
+		i.acknowledged()
+	}
+	for _, c := range m.Connections {
+		if c.Revision > since && i.playing() {
+			i.connection(c)
+		}
+	}
+	if !i.playing() {
+		i.forwardLateResult(m)
+	} else if len(m.Result) > 0 || m.Aborted || m.Ready {
+		i.finish(m.Result, causeOf(m), abortDetail(m))
+		i.afterMatch()
+	}
+	if m.Ready && i.State == allocated {
+		i.readyAgain()
+	}
+}
+
+func causeOf(m *agentv1.MatchProgress) string {
+	switch {
+	case len(m.Result) > 0:
+		return ""
+	case m.Aborted:
+		return game.Aborted
+	}
+	return game.Finished
+}
+
+func abortDetail(m *agentv1.MatchProgress) string {
+	if len(m.Result) > 0 {
+		return ""
+	}
+	return m.AbortReason
+}
+
+// forwardLateResult leaves it to the match, which outlives this record, to check
+// that the result is from its own host and instance.
+func (i *instance) forwardLateResult(m *agentv1.MatchProgress) {
+	if host, _ := i.tx.Caller(); len(m.GetResult()) > 0 {
+		i.tx.Send(key.Match(m.MatchId), &pb.LateResult{InstanceId: i.tx.Key().ID(), HostId: host, Result: m.Result})
+	}
+}
+
+// exitReason tells a server that exits because it is done from one that crashes.
+func (i *instance) exitReason(m *agentv1.ReportRequest) string {
+	reason := cmp.Or(m.StopReason, game.Exited)
+	if reason == game.Exited && (i.Play.GetFinished() || i.Play.GetResultOptional() && m.CleanExit) {
+		return game.Finished
+	}
+	return reason
+}
+
+// connection applies what the server said of a player. The agent keeps only the
+// last word, so a disconnect can stand for a connect that we never saw.
+func (i *instance) connection(c *agentv1.Connection) {
+	s := i.byPlayer[c.PlayerId]
+	if c.Generation < max(s.GetMinGeneration(), s.GetConnectedGeneration()) {
+		return
+	}
+	unseen := !s.GetPlayed() || c.Generation > s.ConnectedGeneration
+	if unseen || c.State == agentv1.ConnectionState_CONNECTION_STATE_CONNECTED {
+		s = i.connect(c.PlayerId, c.Generation)
+	}
+	switch {
+	case c.State == agentv1.ConnectionState_CONNECTION_STATE_DISCONNECTED && s.State == connected:
+		i.hold(s, i.fleet().ReconnectWindow)
+	case c.State == agentv1.ConnectionState_CONNECTION_STATE_LEFT:
+		i.free(s)
+	}
+}
+
+// connect seats a player whom the server has let in, or has them kicked.
+func (i *instance) connect(player string, generation uint64) *pb.Seat {
+	s := i.record(player)
+	i.Generation = max(i.Generation, generation)
+	switch {
+	case !i.running():
+	case i.mustFit(i.Shape.Capacity, player) != nil:
+		i.kick(s, game.InstanceFull)
+		return s
+	default:
+		i.reserve(player, nil, s.Spectator)
+		s.State, s.Deadline = connected, 0
+		i.announce(s)
+	}
+	s.Played, s.ConnectedGeneration = true, generation
+	return s
+}

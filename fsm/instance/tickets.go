@@ -1,0 +1,170 @@
+package instance
+
+import (
+	"cmp"
+	"slices"
+
+	"github.com/lobbynode/lobbynode/api/lobbyv1"
+	"github.com/lobbynode/lobbynode/fsm"
+	"github.com/lobbynode/lobbynode/fsm/game"
+	"github.com/lobbynode/lobbynode/fsm/key"
+	"github.com/lobbynode/lobbynode/fsm/pb"
+	"github.com/lobbynode/lobbynode/fsm/refuse"
+)
+
+// Calls that give or take seats answer once the players know, so that a player's
+// very next call agrees with what their backend was told.
+
+func (i *instance) reserveSlots(m *lobbyv1.ReserveSlotsRequest) error {
+	if err := cmp.Or(i.mustSeat(), i.mustFit(i.Shape.GetCapacity(), m.PlayerIds...)); err != nil {
+		return err
+	}
+	for _, player := range m.PlayerIds {
+		if i.seat(player) == nil {
+			i.announce(i.reserve(player, nil, false))
+		}
+	}
+	i.tx.ReplyOnceDelivered(i.summary())
+	return nil
+}
+
+func (i *instance) releaseSlots(m *lobbyv1.ReleaseSlotsRequest) error {
+	if err := i.mustRun(); err != nil {
+		return err
+	}
+	for _, player := range m.PlayerIds {
+		// A seat that timed out can still have a ticket, which this voids.
+		if s := i.byPlayer[player]; s != nil {
+			i.kick(s, game.SeatReleased)
+			i.free(s)
+		}
+	}
+	i.tx.ReplyOnceDelivered(i.summary())
+	return nil
+}
+
+func (i *instance) createJoinToken(m *lobbyv1.CreateJoinTokenRequest) error {
+	if err := cmp.Or(i.mustAdmit(), i.mustFit(i.Shape.GetCapacity(), m.PlayerId)); err != nil {
+		return err
+	}
+	spectator := m.Role == game.RoleSpectator || m.Role != game.RolePlayer && i.byPlayer[m.PlayerId].GetSpectator()
+	s := i.reserve(m.PlayerId, m.Team, spectator)
+	i.announce(s)
+	i.tx.ReplyOnceDelivered(i.grant(s, m.Role))
+	return nil
+}
+
+func (i *instance) registerReconnect(m *lobbyv1.RegisterReconnectRequest) error {
+	if err := cmp.Or(i.mustAdmit(), i.mustFit(i.Shape.GetCapacity(), m.PlayerId)); err != nil {
+		return err
+	}
+	s := i.reserve(m.PlayerId, nil, i.byPlayer[m.PlayerId].GetSpectator())
+	i.hold(s, cmp.Or(int64(m.Ttl.AsDuration()), i.fleet().ReconnectWindow))
+	s.Announced = false // Make it the newest of their seats.
+	i.announce(s)
+	i.tx.ReplyOnceDelivered(&pb.Grant{InstanceId: i.Id})
+	return nil
+}
+
+// mustSeat is the refusal if the instance takes no reservations, or nil.
+func (i *instance) mustSeat() *fsm.Refusal {
+	switch {
+	case !i.running():
+		return i.mustRun()
+	case i.Play.GetFinished():
+		return refuse.WrongState.Because("the match on instance %s is over", i.Id)
+	case i.Shape.Capacity == 0:
+		return refuse.WrongState.Because("instance %s is in the pool and has no seats yet; assign it a match first", i.Id)
+	}
+	return nil
+}
+
+// mustAdmit is the refusal if nobody may have a ticket, or nil.
+func (i *instance) mustAdmit() *fsm.Refusal {
+	if i.running() && !i.Play.GetConfirmed() {
+		return refuse.WrongState.Because("instance %s is %s; there are no tickets until its server has acknowledged a match", i.Id, game.Name(i.State))
+	}
+	return i.mustSeat()
+}
+
+// grant issues a ticket, in the seat's own role unless another is given.
+func (i *instance) grant(s *pb.Seat, role string) *pb.Grant {
+	i.Generation++
+	s.Generation = i.Generation
+	return &pb.Grant{
+		InstanceId: i.Id, MatchId: i.Booking.MatchId, PlayerId: s.PlayerId,
+		Role: cmp.Or(role, game.Role(s.Spectator)), Team: s.Team, Generation: s.Generation,
+		Address: i.Address, Port: i.Port, Transport: i.fleet().Transport,
+		IssuedAt: i.tx.Wall(), Ttl: game.Lobby(i.tx).JoinTokenTtl, JoinTokenSecret: i.Build.JoinTokenSecret,
+	}
+}
+
+func (i *instance) forSeat(m *pb.ForSeat) error {
+	if m.Action == pb.ForSeat_ACTION_TICKET && m.AdmitTo != "" && m.AdmitTo == i.Booking.GetMatchId() {
+		if err := i.admitLatecomer(m.PlayerId); err != nil {
+			return err
+		}
+	}
+	switch s := i.seat(m.PlayerId); {
+	case s == nil:
+		return game.Seatless(m)
+	case m.Action == pb.ForSeat_ACTION_LEAVE:
+		i.abandon(s, game.LeftMatch)
+	case m.Action != pb.ForSeat_ACTION_TICKET && s.State != held:
+		return game.Seatless(m)
+	case m.Action == pb.ForSeat_ACTION_CLEAR:
+		i.abandon(s, game.ReconnectCleared)
+	case i.mustAdmit() != nil:
+		return i.mustAdmit()
+	case m.Action == pb.ForSeat_ACTION_CONSUME:
+		s.State, s.Deadline = reserved, i.seatDeadline(i.fleet().ReservationTimeout)
+		i.tx.Reply(i.grant(s, game.RoleReconnect))
+	default:
+		i.tx.Reply(i.grant(s, ""))
+	}
+	return nil
+}
+
+// admitLatecomer seats a member who joined their room during the match.
+func (i *instance) admitLatecomer(player string) *fsm.Refusal {
+	if s := i.byPlayer[player]; i.mustAdmit() != nil || s != nil && !s.TurnedAway {
+		return nil
+	}
+	if err := i.mustFit(i.Shape.Capacity, player); err != nil {
+		return err
+	}
+	i.announce(i.reserve(player, nil, false))
+	return nil
+}
+
+func (i *instance) abandon(s *pb.Seat, reason string) {
+	s.Abandoned = true
+	i.kick(s, reason)
+	i.free(s)
+	i.tx.Reply(&pb.Grant{InstanceId: i.Id})
+}
+
+// checkSeat sends a call back to a player whose seat has ended, behind the news
+// that it has. A call to the room that is playing here is that room's to refuse.
+func (i *instance) checkSeat(m *pb.CheckSeat) error {
+	player, _ := i.tx.Caller()
+	switch {
+	case i.seat(player) == nil || !i.seat(player).Announced:
+		i.tx.Forward(fsm.NewEnvelope(key.Player(player), m.Then, nil))
+	case slices.Contains(i.Booking.GetRoomIds(), m.RoomId):
+		i.tx.Forward(m.Then.Envelope)
+	default:
+		return refuse.AlreadyInMatch.Because("you have a seat on instance %s; finish that match or call LeaveMatch", i.Id)
+	}
+	return nil
+}
+
+// dropConnection kicks an ended session off the server, and keeps the seat for the next.
+func (i *instance) dropConnection(m *pb.DropConnection) error {
+	if s := i.seat(m.PlayerId); s != nil {
+		if i.kick(s, m.Reason); s.State == connected {
+			i.hold(s, i.fleet().ReconnectWindow)
+		}
+	}
+	return nil
+}

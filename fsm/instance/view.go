@@ -1,0 +1,83 @@
+package instance
+
+import (
+	"slices"
+
+	"github.com/lobbynode/lobbynode/api/agentv1"
+	"github.com/lobbynode/lobbynode/api/lobbyv1"
+	"github.com/lobbynode/lobbynode/fsm/game"
+	"github.com/lobbynode/lobbynode/fsm/pb"
+)
+
+// View returns the public form of an instance.
+func View(i *pb.Instance) *lobbyv1.Instance {
+	shape, fleet := i.Shape, i.Build.GetSettings()
+	v := &lobbyv1.Instance{
+		Id: i.Id, Fleet: fleet.GetName(), Version: fleet.GetVersion(), Build: i.Build.GetId(), State: i.State,
+		Mode: shape.GetMode(), Capacity: shape.GetCapacity(), Teams: shape.GetTeams(), Bots: shape.GetBots(), Warm: shape.GetWarm(),
+		HostId: i.HostId, Address: i.Address, Region: i.Region, Port: i.Port, HealthPort: i.HealthPort,
+		Players: i.Players, HealthFailures: i.HealthFailures, MatchId: i.Booking.GetMatchId(),
+		CreatedAt: game.Timestamp(i.CreatedAt), ClosedReason: i.ClosedReason, ClosedDetail: i.ClosedDetail,
+	}
+	for _, s := range i.Seats {
+		if s.State != gone {
+			v.Seats = append(v.Seats, &lobbyv1.Seat{
+				PlayerId: s.PlayerId, State: s.State, Team: s.Team, Role: game.Role(s.Spectator), Generation: s.Generation,
+			})
+		}
+	}
+	v.AvailableSlots = v.Capacity - int32(len(v.Seats))
+	return v
+}
+
+// summary returns what [View] needs and no more, because answers are stored.
+func (i *instance) summary() *pb.Instance {
+	return &pb.Instance{
+		Id: i.Id, State: i.State, CreatedAt: i.CreatedAt, Shape: i.Shape,
+		Build:  &pb.Build{Id: i.Build.Id, Settings: &pb.FleetSettings{Name: i.fleet().Name, Version: i.fleet().Version}},
+		HostId: i.HostId, Address: i.Address, Region: i.Region, Port: i.Port, HealthPort: i.HealthPort,
+		Players: i.Players, HealthFailures: i.HealthFailures, Booking: &pb.Booking{MatchId: i.Booking.GetMatchId()},
+		Seats:        slices.DeleteFunc(slices.Clone(i.Seats), func(s *pb.Seat) bool { return s.State == gone }),
+		ClosedReason: i.ClosedReason, ClosedDetail: i.ClosedDetail,
+	}
+}
+
+// HasSeat reports whether the player has a live seat.
+func HasSeat(i *pb.Instance, player string) bool {
+	return slices.ContainsFunc(i.GetSeats(), func(s *pb.Seat) bool { return s.PlayerId == player && s.State != gone })
+}
+
+// Holds reports whether a seat is held for the player to reconnect.
+func Holds(i *pb.Instance, player string) bool {
+	return slices.ContainsFunc(i.GetSeats(), func(s *pb.Seat) bool { return s.PlayerId == player && s.State == held })
+}
+
+// Order returns what the instance wants of its agent, or nil if it is closed or absent.
+func Order(i *pb.Instance) *agentv1.Order {
+	if i.GetId() == "" || i.State == closed {
+		return nil
+	}
+	f, as := i.Build.Settings, i.SpawnedAs
+	o := &agentv1.Order{Reported: i.Revision > 0, StopReason: i.ClosedReason, Launch: &agentv1.Launch{
+		Fleet: f.Name, Command: f.Command, Env: f.Env, Protocol: f.Protocol, Health: f.Health, Transport: f.Transport,
+		ProbeInterval: f.ProbeInterval, FailureThreshold: f.FailureThreshold, StartupTimeout: f.StartupTimeout,
+		SetMatchTimeout: f.SetMatchTimeout, SetMatchRetries: f.SetMatchRetries,
+		LobbyLostTimeout: f.LobbyLostTimeout, StopGrace: f.StopGrace, EmptyGrace: f.EmptyGrace,
+		Mode: as.GetMode(), Capacity: as.GetCapacity(), Teams: as.GetTeams(), Bots: as.GetBots(), Warm: as.GetWarm(),
+	}}
+	if b := i.Booking; b != nil {
+		o.Match = &agentv1.Assignment{
+			MatchId: b.MatchId, Mode: b.Mode, Origin: game.Origin(b), Capacity: b.Capacity, Teams: b.Teams, Bots: b.GetBots(),
+			Metadata: game.Map(b.Metadata), Over: i.Play.GetFinished() || i.State == stopping,
+		}
+	}
+	for _, s := range i.Seats {
+		if s.State != gone || s.MinGeneration > 0 {
+			o.Seats = append(o.Seats, &agentv1.Seat{
+				PlayerId: s.PlayerId, Team: s.Team, Live: s.State != gone, Spectator: s.Spectator,
+				MinGeneration: s.MinGeneration, KickReason: s.KickReason,
+			})
+		}
+	}
+	return o
+}

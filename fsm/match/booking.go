@@ -1,0 +1,91 @@
+package match
+
+import (
+	"cmp"
+	"slices"
+
+	"github.com/lobbynode/lobbynode/fsm"
+	"github.com/lobbynode/lobbynode/fsm/game"
+	"github.com/lobbynode/lobbynode/fsm/key"
+	"github.com/lobbynode/lobbynode/fsm/pb"
+	"github.com/lobbynode/lobbynode/fsm/refuse"
+)
+
+// maxFailures is how many instances may fail one booking.
+const maxFailures = 3
+
+// book takes the match's ID, so that no second server can be given it, and
+// sends its booking out.
+func book(tx *fsm.Tx, m *pb.Match, b *pb.Booking) error {
+	b.Call = tx.Hold()
+	fresh := func() pb.Match {
+		return pb.Match{Id: b.MatchId, Phase: pending, Origin: game.Origin(b), RoomIds: b.RoomIds, Version: b.Version, Metadata: b.Metadata}
+	}
+	if m.Id != "" {
+		giveUp(tx, new(fresh()), b, refuse.WrongState.Because("match %q already exists; use a new matchId", b.MatchId))
+		return nil
+	}
+	switch *m = fresh(); {
+	case storageFull(tx):
+		giveUp(tx, m, b, refuse.StorageFull.Because(
+			"match_storage is full of results that the webhook has not taken; mend its endpoint or raise the limit"))
+	case b.InstanceId != "":
+		tx.Send(key.Instance(b.InstanceId), b)
+	default:
+		sendToFleet(tx, m, b)
+	}
+	return nil
+}
+
+func sendToFleet(tx *fsm.Tx, m *pb.Match, b *pb.Booking) {
+	mode, err := game.Route(tx, b)
+	if err != nil {
+		giveUp(tx, m, b, err)
+		return
+	}
+	m.Fleet, m.Deadline = b.Fleets[0], cmp.Or(m.Deadline, tx.In(mode.QueueTimeout))
+	tx.Send(key.Fleet(m.Fleet), b)
+}
+
+func withdrawRoom(tx *fsm.Tx, m *pb.Match, w *pb.Withdraw) error {
+	if m.Phase == pending && slices.Contains(m.RoomIds, w.RoomId) {
+		withdraw(tx, m)
+	}
+	return nil
+}
+
+// withdraw ends the wait. If the booking has reached an instance it is too late,
+// and the match goes ahead or comes back.
+func withdraw(tx *fsm.Tx, m *pb.Match) {
+	m.Withdrawn, m.Deadline = true, 0
+	tx.Send(key.Fleet(m.Fleet), &pb.Withdraw{MatchId: m.Id})
+}
+
+func unplaced(tx *fsm.Tx, m *pb.Match, u *pb.Unplaced) error {
+	b := u.Booking
+	m.Cause = cmp.Or(u.Cause, m.Cause)
+	if u.Next == pb.Unplaced_NEXT_GIVE_UP || m.Withdrawn || b.InstanceId != "" || b.Failures >= maxFailures {
+		giveUp(tx, m, b, fsm.RefusalFromProto(u.Refusal))
+		return nil
+	}
+	if b.OrElse = nil; u.Next == pb.Unplaced_NEXT_RETRY_NOW {
+		b.OrElse = u.Refusal
+	}
+	sendToFleet(tx, m, b)
+	return nil
+}
+
+// giveUp forgets a match that no server ever took, which frees its ID.
+func giveUp(tx *fsm.Tx, m *pb.Match, b *pb.Booking, why *fsm.Refusal) {
+	tx.Resume(b.Call).Refuse(why)
+	tellRooms(tx, m, pb.MatchNews_KIND_FAILED, cmp.Or(m.Cause, why.Reason))
+	m.Reset()
+}
+
+func started(tx *fsm.Tx, m *pb.Match, s *pb.Started) error {
+	m.Phase, m.Deadline, m.Fleet, m.Cause, m.Withdrawn = live, 0, "", "", false
+	m.InstanceId, m.HostId, m.Mode, m.Players = s.InstanceId, s.HostId, s.Mode, s.Players
+	m.Version, m.StartedAt = cmp.Or(m.Version, s.Version), tx.Wall()
+	tellRooms(tx, m, pb.MatchNews_KIND_READY, "")
+	return nil
+}

@@ -1,0 +1,51 @@
+// Package match holds the rules of a match, from the request for its server to
+// the end of its stored outcome, and of the ledger that lists finished ones. It
+// is part of lobbynode's implementation, not its public API.
+package match
+
+import (
+	"github.com/lobbynode/lobbynode/fsm"
+	"github.com/lobbynode/lobbynode/fsm/game"
+	"github.com/lobbynode/lobbynode/fsm/key"
+	"github.com/lobbynode/lobbynode/fsm/pb"
+)
+
+const (
+	pending  = pb.Match_PHASE_PENDING
+	live     = pb.Match_PHASE_LIVE
+	finished = pb.Match_PHASE_FINISHED
+)
+
+// Register adds the rules of matches and ledgers.
+func Register(rules *fsm.Rules) {
+	e := fsm.Register(rules, fsm.Kind[pb.Match]{Tag: key.MatchTag, Due: (*pb.Match).GetDeadline, Wake: wake, Count: count})
+	fsm.On(e, book)
+	fsm.On(e, withdrawRoom)
+	fsm.On(e, unplaced)
+	fsm.On(e, started)
+	fsm.On(e, ending)
+	fsm.On(e, finish)
+	fsm.On(e, lateResult)
+	fsm.On(e, webhookAttempt)
+	fsm.On(e, evicted)
+	registerLedger(rules)
+}
+
+func wake(tx *fsm.Tx, m *pb.Match) {
+	if m.Phase == pending {
+		withdraw(tx, m)
+		return
+	}
+	tx.Send(key.Ledger(tx.Group()), &pb.Strike{Position: m.Position})
+	m.Reset()
+}
+
+func tellRooms(tx *fsm.Tx, m *pb.Match, kind pb.MatchNews_Kind, reason string) {
+	for _, id := range m.RoomIds {
+		tx.Send(key.Room(id), &pb.MatchNews{Kind: kind, RoomId: id, MatchId: m.Id, InstanceId: m.InstanceId, Reason: reason})
+	}
+}
+
+func count(m *pb.Match, add func(fsm.Gauge, int)) {
+	add(fsm.Gauge{Name: game.GaugeMatches, Labels: [2]string{game.Name(m.Phase)}}, 1)
+}

@@ -1,0 +1,29 @@
+// Package meta holds the rules of what a cluster has one of: its settings, its
+// keys and its room permits. It is part of lobbynode's implementation, not its
+// public API.
+package meta
+
+import (
+	"github.com/lobbynode/lobbynode/fsm"
+	"github.com/lobbynode/lobbynode/fsm/game"
+	"github.com/lobbynode/lobbynode/fsm/key"
+	"github.com/lobbynode/lobbynode/fsm/pb"
+)
+
+// Register adds the rules of settings, keys and room permits.
+func Register(rules *fsm.Rules) {
+	fsm.On(fsm.Register(rules, fsm.Kind[pb.Settings]{Tag: key.GameTag}), apply)
+	fsm.On(fsm.Register(rules, fsm.Kind[pb.Settings]{Tag: key.SettingsTag}), replace)
+
+	ring := fsm.Register(rules, fsm.Kind[pb.Keyring]{Tag: key.KeyringTag})
+	fsm.On(ring, initSecrets)
+	fsm.On(ring, addKey)
+	fsm.On(ring, revokeKey)
+
+	permits := fsm.Register(rules, fsm.Kind[pb.RoomPermits]{Tag: key.RoomPermitsTag, Count: func(p *pb.RoomPermits, add func(fsm.Gauge, int)) {
+		add(fsm.Gauge{Name: game.GaugeRoomPermits}, int(p.Taken))
+	}})
+	fsm.On(permits, takePermit)
+	fsm.On(permits, recordPermit)
+	fsm.On(permits, returnPermit)
+}

@@ -1,0 +1,36 @@
+package meta
+
+import (
+	"github.com/lobbynode/lobbynode/fsm"
+	"github.com/lobbynode/lobbynode/fsm/game"
+	"github.com/lobbynode/lobbynode/fsm/key"
+	"github.com/lobbynode/lobbynode/fsm/pb"
+	"github.com/lobbynode/lobbynode/fsm/refuse"
+)
+
+// taken has a part for each open room. Permits are recorded even with no limit,
+// so that one can be set on a running cluster.
+const taken fsm.Table[pb.Nothing, *pb.Nothing] = 't'
+
+func takePermit(tx *fsm.Tx, p *pb.RoomPermits, m *pb.CreateRoom) error {
+	if limit := game.Lobby(tx).MaxRooms; limit > 0 && p.Taken >= limit {
+		return refuse.RoomLimit.Because("all %d rooms of max_rooms are open; try again later", limit)
+	}
+	m.PermitTaken = true
+	tx.Pass(key.Room(m.Code), m)
+	return recordPermit(tx, p, &pb.RecordRoomPermit{Permit: m.Permit})
+}
+
+func recordPermit(tx *fsm.Tx, p *pb.RoomPermits, m *pb.RecordRoomPermit) error {
+	taken.Put(tx, m.Permit, &pb.Nothing{})
+	p.Taken++
+	return nil
+}
+
+func returnPermit(tx *fsm.Tx, p *pb.RoomPermits, m *pb.ReturnRoomPermit) error {
+	if taken.Get(tx, m.Permit) != nil {
+		taken.Delete(tx, m.Permit)
+		p.Taken--
+	}
+	return nil
+}

@@ -1,0 +1,88 @@
+// Package player holds the rules of a player: their session, their presence
+// lease, and where they are. It is part of lobbynode's implementation, not its
+// public API.
+//
+// Every call by a player starts here, and they take turns. That is what keeps a
+// player in one room, and what lets a login wait out the calls of the session
+// that it replaces.
+package player
+
+import (
+	"time"
+
+	"github.com/lobbynode/lobbynode/fsm"
+	"github.com/lobbynode/lobbynode/fsm/game"
+	"github.com/lobbynode/lobbynode/fsm/key"
+	"github.com/lobbynode/lobbynode/fsm/pb"
+)
+
+// Register adds the rules of players.
+func Register(rules *fsm.Rules) {
+	e := fsm.Register(rules, fsm.Kind[pb.Player]{Tag: key.PlayerTag, Lease: lease, Wake: wake, Count: count})
+	fsm.InTurn(e, login)
+	fsm.InTurn(e, logout)
+	fsm.InTurn(e, revoke)
+	fsm.InTurn(e, createRoom)
+	fsm.InTurn(e, joinRoom)
+	fsm.InTurn(e, toRoom)
+	fsm.InTurn(e, lapse)
+	fsm.InTurn(e, forSeat)
+	fsm.On(e, joined)
+	fsm.On(e, left)
+	fsm.On(e, seated)
+	fsm.On(e, unseated)
+}
+
+// lease is a player's one lease. In a room it stands for their presence, and
+// outside one for their session. A seat suspends both, because game clients
+// often drop the lobby while they play.
+func lease(p *pb.Player) (epoch uint64, ttl time.Duration) {
+	switch {
+	case len(p.Seats) > 0:
+	case present(p):
+		ttl = time.Duration(p.LeaseTtl)
+	case p.Epoch != 0:
+		ttl = time.Duration(p.SessionIdle)
+	}
+	return p.Epoch, ttl
+}
+
+func present(p *pb.Player) bool { return p.RoomId != "" && !p.Lapsed }
+
+func wake(tx *fsm.Tx, p *pb.Player) {
+	if !present(p) || p.SessionIdle <= p.LeaseTtl {
+		p.Epoch = 0
+	}
+	if present(p) {
+		p.Lapsed, p.LeftReason = true, game.LeaseExpired
+		tx.Send(tx.Key(), &pb.Lapse{RoomId: p.RoomId})
+	}
+	forgetIfGone(p)
+}
+
+// renew restarts the lease, at today's lengths.
+func renew(tx *fsm.Tx, p *pb.Player) {
+	lobby := game.Lobby(tx)
+	p.LeaseTtl, p.SessionIdle = lobby.LeaseTtl, lobby.SessionIdle
+	tx.Renew()
+}
+
+func forgetIfGone(p *pb.Player) {
+	if p.Epoch == 0 && p.RoomId == "" && len(p.Seats) == 0 {
+		p.Reset()
+	}
+}
+
+func count(p *pb.Player, add func(fsm.Gauge, int)) {
+	if p.Epoch != 0 {
+		add(fsm.Gauge{Name: game.GaugeSessions}, 1)
+	}
+}
+
+// Presence returns the player's room, or why they were taken out of their last.
+func Presence(p *pb.Player) (roomID, leftReason string) {
+	if present(p) {
+		return p.RoomId, ""
+	}
+	return "", p.LeftReason
+}

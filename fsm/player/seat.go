@@ -1,0 +1,51 @@
+package player
+
+import (
+	"slices"
+
+	"github.com/lobbynode/lobbynode/fsm"
+	"github.com/lobbynode/lobbynode/fsm/game"
+	"github.com/lobbynode/lobbynode/fsm/key"
+	"github.com/lobbynode/lobbynode/fsm/pb"
+)
+
+// maxSeats bounds the seats that a player remembers. Only a backend can give
+// them more than one.
+const maxSeats = 8
+
+func newestSeat(p *pb.Player) fsm.Key { return key.Instance(p.Seats[len(p.Seats)-1]) }
+
+func forSeat(tx *fsm.Tx, p *pb.Player, m *pb.ForSeat) error {
+	if caller, _ := tx.Caller(); caller != "" {
+		if err := admit(tx, p); err != nil {
+			return err
+		}
+	}
+	m.PlayerId = tx.Key().ID()
+	switch {
+	case len(p.Seats) > 0:
+		tx.Pass(newestSeat(p), m)
+	case present(p):
+		// The room shows a match before news of the seat gets here.
+		m.RoomId = p.RoomId
+		tx.Pass(key.Room(p.RoomId), m)
+	default:
+		return game.Seatless(m)
+	}
+	return nil
+}
+
+func seated(_ *fsm.Tx, p *pb.Player, m *pb.Seated) error {
+	p.Seats = append(slices.DeleteFunc(p.Seats, func(id string) bool { return id == m.InstanceId }), m.InstanceId)
+	p.Seats = p.Seats[max(0, len(p.Seats)-maxSeats):]
+	return nil
+}
+
+func unseated(tx *fsm.Tx, p *pb.Player, m *pb.Unseated) error {
+	if i := slices.Index(p.Seats, m.InstanceId); i >= 0 {
+		p.Seats = slices.Delete(p.Seats, i, i+1)
+		renew(tx, p)
+		forgetIfGone(p)
+	}
+	return nil
+}

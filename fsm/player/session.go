@@ -1,0 +1,74 @@
+package player
+
+import (
+	"github.com/lobbynode/lobbynode/api/lobbyv1"
+	"github.com/lobbynode/lobbynode/fsm"
+	"github.com/lobbynode/lobbynode/fsm/game"
+	"github.com/lobbynode/lobbynode/fsm/key"
+	"github.com/lobbynode/lobbynode/fsm/pb"
+	"github.com/lobbynode/lobbynode/fsm/refuse"
+)
+
+// Check returns nil if the epoch is that of the player's current session.
+func Check(p *pb.Player, epoch uint64) error {
+	switch {
+	case p.GetEpoch() == 0:
+		return refuse.SessionExpired.Because("this session has ended; log in again")
+	case p.Epoch != epoch:
+		return refuse.SessionReplaced.Because("this player has logged in again, which ended this session")
+	}
+	return nil
+}
+
+// admit checks the calling session. A call counts as a heartbeat.
+func admit(tx *fsm.Tx, p *pb.Player) error {
+	_, epoch := tx.Caller()
+	if err := Check(p, epoch); err != nil {
+		return err
+	}
+	renew(tx, p)
+	return nil
+}
+
+func login(tx *fsm.Tx, p *pb.Player, m *pb.Login) error {
+	switch {
+	case p.Epoch == 0:
+		p.Epoch = tx.Next()
+	case game.Lobby(tx).SingleSession:
+		p.Epoch = tx.Next()
+		tx.Emit(game.EventSessionReplaced, "player", tx.Key().ID())
+		dropConnections(tx, p, game.SessionReplaced)
+	}
+	p.Version, p.Attributes = m.Version, m.Attributes
+	renew(tx, p)
+	tx.Reply(&pb.Session{Epoch: p.Epoch})
+	return nil
+}
+
+func logout(tx *fsm.Tx, p *pb.Player, _ *lobbyv1.LogoutRequest) error {
+	if err := admit(tx, p); err != nil {
+		return err
+	}
+	endSession(tx, p)
+	return nil
+}
+
+func revoke(tx *fsm.Tx, p *pb.Player, _ *lobbyv1.RevokeSessionRequest) error {
+	endSession(tx, p)
+	return nil
+}
+
+func endSession(tx *fsm.Tx, p *pb.Player) {
+	p.Epoch = 0
+	dropConnections(tx, p, game.SessionEnded)
+	if p.RoomId != "" {
+		expel(tx, p, game.SessionEnded)
+	}
+	forgetIfGone(p)
+}
+
+func dropConnections(tx *fsm.Tx, p *pb.Player, reason string) {
+	for _, id := range p.Seats {
+		tx.Send(key.Instance(id), &pb.DropConnection{PlayerId: tx.Key().ID(), Reason: reason})
+	}
+}

@@ -1,0 +1,71 @@
+package room
+
+import (
+	"github.com/lobbynode/lobbynode/fsm"
+	"github.com/lobbynode/lobbynode/fsm/game"
+	"github.com/lobbynode/lobbynode/fsm/key"
+	"github.com/lobbynode/lobbynode/fsm/pb"
+)
+
+func booking(r *pb.Room) *pb.Booking {
+	b := &pb.Booking{MatchId: r.MatchId, Mode: r.Mode, Version: r.ClientVersion, Metadata: r.Metadata, RoomIds: []string{r.Id}}
+	for _, m := range r.Members {
+		b.Players = append(b.Players, &pb.Entrant{PlayerId: m.PlayerId})
+	}
+	return b
+}
+
+// askForServer begins a new attempt. Its match ID tells its news from that of
+// earlier attempts.
+func askForServer(tx *fsm.Tx, r *pb.Room) {
+	// An ID in this group saves a commit each way.
+	for r.MatchId = ""; r.MatchId == "" || tx.Layout().GroupOf(key.Match(r.MatchId)) != tx.Group(); {
+		r.MatchId = "m-" + tx.NewID()
+	}
+	enter(tx, r, matching)
+	tx.Send(key.Match(r.MatchId), booking(r))
+}
+
+// leaveMatch gives up an attempt. A match that has begun plays on without the room.
+func leaveMatch(tx *fsm.Tx, r *pb.Room) {
+	if r.State == matching {
+		tx.Send(key.Match(r.MatchId), &pb.Withdraw{MatchId: r.MatchId, RoomId: r.Id})
+		r.MatchId = ""
+	}
+	r.InstanceId = ""
+}
+
+func matchNews(tx *fsm.Tx, r *pb.Room, m *pb.MatchNews) error {
+	ours := r.Id == m.RoomId && r.MatchId == m.MatchId
+	wanted, playing := ours && r.State == matching, ours && r.InstanceId != ""
+	switch {
+	case m.Kind == pb.MatchNews_KIND_READY:
+		tx.Send(key.Instance(m.InstanceId), &pb.Verdict{MatchId: m.MatchId, Accepted: wanted})
+		if wanted {
+			r.InstanceId = m.InstanceId
+			enter(tx, r, inGame)
+		}
+	case m.Kind == pb.MatchNews_KIND_FAILED && wanted, m.Kind == pb.MatchNews_KIND_BROKEN && playing:
+		backToWaiting(tx, r, m.Reason)
+	case m.Kind == pb.MatchNews_KIND_ENDING && playing:
+		enter(tx, r, settling)
+	case m.Kind == pb.MatchNews_KIND_FINISHED && playing && r.Rematch:
+		backToWaiting(tx, r, game.Settled)
+	case m.Kind == pb.MatchNews_KIND_FINISHED && playing:
+		closeRoom(tx, r, game.Settled)
+	}
+	return nil
+}
+
+// forSeat passes a member's call to the room's instance, behind the verdict that
+// gave them their seat.
+func forSeat(tx *fsm.Tx, r *pb.Room, m *pb.ForSeat) error {
+	if r.Id != m.RoomId || r.InstanceId == "" || member(r, m.PlayerId) == nil {
+		return game.Seatless(m)
+	}
+	if modeOf(tx, r).GetJoinInProgress() {
+		m.AdmitTo = r.MatchId
+	}
+	tx.Pass(key.Instance(r.InstanceId), m)
+	return nil
+}

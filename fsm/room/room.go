@@ -1,0 +1,108 @@
+// Package room holds the rules of a room. It is part of lobbynode's
+// implementation, not its public API.
+//
+//	waiting → starting → matching → in_game → settling → closed
+//
+// A start that is canceled, times out or loses a member returns to waiting, and
+// so does a match that breaks. A room with no mode is hosted by its players, and
+// goes from starting straight to in_game.
+package room
+
+import (
+	"github.com/lobbynode/lobbynode/api/lobbyv1"
+	"github.com/lobbynode/lobbynode/fsm"
+	"github.com/lobbynode/lobbynode/fsm/game"
+	"github.com/lobbynode/lobbynode/fsm/key"
+	"github.com/lobbynode/lobbynode/fsm/pb"
+	"github.com/lobbynode/lobbynode/fsm/refuse"
+)
+
+const (
+	waiting  = lobbyv1.RoomState_ROOM_STATE_WAITING
+	starting = lobbyv1.RoomState_ROOM_STATE_STARTING
+	matching = lobbyv1.RoomState_ROOM_STATE_MATCHING
+	inGame   = lobbyv1.RoomState_ROOM_STATE_IN_GAME
+	settling = lobbyv1.RoomState_ROOM_STATE_SETTLING
+	closed   = lobbyv1.RoomState_ROOM_STATE_CLOSED
+)
+
+// Register adds the rules of rooms.
+func Register(rules *fsm.Rules) {
+	e := fsm.Register(rules, fsm.Kind[pb.Room]{Tag: key.RoomTag, Due: (*pb.Room).GetDeadline, Wake: wake, Count: count})
+	fsm.On(e, memberVerb(start))
+	fsm.On(e, memberVerb(ack))
+	fsm.On(e, memberVerb(cancel))
+	fsm.On(e, memberVerb(touch))
+	fsm.On(e, verb(leave))
+	fsm.On(e, verb(closeOnRequest))
+	fsm.On(e, create)
+	fsm.On(e, join)
+	fsm.On(e, checkMember)
+	fsm.On(e, expel)
+	fsm.On(e, matchNews)
+	fsm.On(e, forSeat)
+}
+
+// A request is a public request that names a room.
+type request interface{ GetRoomId() string }
+
+// verb makes a handler of a rule: the room must exist, and is the answer.
+func verb[M request](rule func(*fsm.Tx, *pb.Room, M) error) func(*fsm.Tx, *pb.Room, M) error {
+	return func(tx *fsm.Tx, r *pb.Room, m M) error {
+		if r.Id == "" || r.Id != m.GetRoomId() {
+			return refuse.RoomNotFound.Because("there is no room %q", m.GetRoomId())
+		}
+		who := caller(tx)
+		knew := who == "" || VisibleTo(r, who)
+		if err := rule(tx, r, m); err != nil {
+			return err
+		}
+		if !knew {
+			r = &pb.Room{Id: r.Id, State: r.State, Version: r.Version, Private: true}
+		}
+		reply(tx, r)
+		return nil
+	}
+}
+
+// memberVerb is verb for the members of an open room.
+func memberVerb[M request](rule func(*fsm.Tx, *pb.Room, M) error) func(*fsm.Tx, *pb.Room, M) error {
+	return verb(func(tx *fsm.Tx, r *pb.Room, m M) error {
+		switch {
+		case r.State == closed:
+			return errClosed(r)
+		case member(r, caller(tx)) == nil:
+			return refuse.NotMember.Because("you are not in room %s; join it first", r.Id)
+		}
+		return rule(tx, r, m)
+	})
+}
+
+func reply(tx *fsm.Tx, r *pb.Room) {
+	answer := &pb.RoomAnswer{Room: r, Now: tx.Now()}
+	if r.State == closed && game.Lobby(tx).MaxRooms > 0 {
+		tx.ReplyOnceDelivered(answer) // The caller's next room may need this one's permit.
+	} else {
+		tx.Reply(answer)
+	}
+}
+
+// caller returns the calling player, or "" for an admin.
+func caller(tx *fsm.Tx) string {
+	name, _ := tx.Caller()
+	return name
+}
+
+func errClosed(r *pb.Room) error {
+	return refuse.RoomClosed.Because("room %s has closed (%s)", r.Id, r.ClosedReason)
+}
+
+func errState(r *pb.Room, needs string) error {
+	return refuse.WrongState.Because("room %s is %s, and must be %s", r.Id, game.Name(r.State), needs)
+}
+
+func count(r *pb.Room, add func(fsm.Gauge, int)) {
+	if r.State != closed {
+		add(fsm.Gauge{Name: game.GaugeRooms, Labels: [2]string{game.Name(r.State)}}, 1)
+	}
+}

@@ -1,0 +1,110 @@
+package room
+
+import (
+	"github.com/lobbynode/lobbynode/api/lobbyv1"
+	"github.com/lobbynode/lobbynode/fsm"
+	"github.com/lobbynode/lobbynode/fsm/game"
+	"github.com/lobbynode/lobbynode/fsm/key"
+	"github.com/lobbynode/lobbynode/fsm/pb"
+	"github.com/lobbynode/lobbynode/fsm/refuse"
+)
+
+// enter moves the room to a state, and starts that state's timeout.
+func enter(tx *fsm.Tx, r *pb.Room, state lobbyv1.RoomState) {
+	r.State = state
+	r.Deadline = tx.In(timeout(tx, r))
+	changed(tx, r)
+}
+
+// timeout returns how long the room may stay in its state, or zero for no limit.
+func timeout(tx *fsm.Tx, r *pb.Room) int64 {
+	lobby, mode := game.Lobby(tx), modeOf(tx, r)
+	switch {
+	case r.State == waiting && mode != nil:
+		return mode.WaitTimeout
+	case r.State == waiting:
+		return lobby.WaitTimeout
+	case r.State == starting:
+		return lobby.StartAckTimeout
+	case r.State == matching:
+		return mode.GetQueueTimeout()
+	case r.State == closed:
+		return lobby.ClosedRetention
+	case r.State == inGame && r.InstanceId != "":
+		return 0 // A live match is activity.
+	}
+	return lobby.GameIdleTimeout
+}
+
+// modeOf returns nil for a peer-hosted room, or if the mode has been removed.
+func modeOf(tx *fsm.Tx, r *pb.Room) *pb.ModeSettings {
+	return game.Find(game.Settings(tx).Modes, r.Mode)
+}
+
+// changed records activity. Heartbeats never get here, or game_idle could not fire.
+func changed(tx *fsm.Tx, r *pb.Room) {
+	r.Version, r.ActiveAt = tx.Next(), tx.Wall()
+	if r.State == inGame || r.State == settling {
+		r.Deadline = tx.In(timeout(tx, r))
+	}
+}
+
+func wake(tx *fsm.Tx, r *pb.Room) {
+	switch r.State {
+	case waiting:
+		closeRoom(tx, r, game.WaitTimeout)
+	case starting:
+		backToWaiting(tx, r, game.AckTimeout)
+	case matching:
+		backToWaiting(tx, r, game.QueueTimeout)
+	case inGame, settling:
+		closeRoom(tx, r, game.GameIdle)
+	default:
+		r.Reset()
+	}
+}
+
+func touch(tx *fsm.Tx, r *pb.Room, _ *lobbyv1.TouchRoomRequest) error {
+	if r.State == waiting {
+		r.Deadline = tx.In(timeout(tx, r))
+	}
+	changed(tx, r)
+	return nil
+}
+
+func backToWaiting(tx *fsm.Tx, r *pb.Room, reason string) {
+	leaveMatch(tx, r)
+	for _, m := range r.Members {
+		m.Acked = false
+	}
+	r.LastReason = reason
+	enter(tx, r, waiting)
+}
+
+func closeOnRequest(tx *fsm.Tx, r *pb.Room, _ *lobbyv1.CloseRoomRequest) error {
+	switch who := caller(tx); {
+	case r.State == closed && (who == "" || who == owner(r)):
+		// A repeated close is the same close.
+	case r.State == closed:
+		return errClosed(r)
+	case who == "":
+		closeRoom(tx, r, game.ClosedByAdmin)
+	case who == owner(r):
+		closeRoom(tx, r, game.ClosedByOwner)
+	default:
+		return refuse.NotOwner.Because("only the owner can close room %s", r.Id)
+	}
+	return nil
+}
+
+func closeRoom(tx *fsm.Tx, r *pb.Room, reason string) {
+	leaveMatch(tx, r)
+	for _, m := range r.Members {
+		tx.Send(key.Player(m.PlayerId), &pb.Left{RoomId: r.Id, Reason: reason})
+		r.LastMembers = append(r.LastMembers, m.PlayerId)
+	}
+	r.Members, r.ClosedReason = nil, reason
+	enter(tx, r, closed)
+	tx.Send(key.RoomPermits, &pb.ReturnRoomPermit{Permit: key.PermitOf(r.Id)})
+	tx.Emit(game.EventRoomClosed, "room", r.Id, "reason", reason)
+}

@@ -1,0 +1,37 @@
+package room
+
+import (
+	"slices"
+	"time"
+
+	"google.golang.org/protobuf/types/known/durationpb"
+
+	"github.com/lobbynode/lobbynode/api/lobbyv1"
+	"github.com/lobbynode/lobbynode/fsm"
+	"github.com/lobbynode/lobbynode/fsm/game"
+	"github.com/lobbynode/lobbynode/fsm/key"
+	"github.com/lobbynode/lobbynode/fsm/pb"
+)
+
+// View returns the public form of a room, at a log time of its group.
+func View(r *pb.Room, now fsm.Time) *lobbyv1.Room {
+	v := &lobbyv1.Room{
+		Id: r.Id, Code: key.CodeOf(r.Id), OwnerId: owner(r), State: r.State, Capacity: r.Capacity,
+		Version: r.Version, MatchId: r.MatchId, LastReason: r.LastReason, ClosedReason: r.ClosedReason,
+		CreatedAt: game.Timestamp(r.CreatedAt), LastActivityAt: game.Timestamp(r.ActiveAt),
+		Mode: r.Mode, Name: r.Name, Private: r.Private, HasPassword: len(r.PasswordHash) > 0,
+		Metadata: game.Map(r.Metadata), Rematch: r.Rematch, ClientVersion: r.ClientVersion,
+	}
+	for _, m := range r.Members {
+		v.Members = append(v.Members, &lobbyv1.Member{PlayerId: m.PlayerId, Acked: m.Acked})
+	}
+	if r.Deadline != 0 && r.State != closed {
+		v.TimeLeft = durationpb.New(time.Duration(max(r.Deadline-now, 0)).Round(time.Millisecond))
+	}
+	return v
+}
+
+// VisibleTo reports whether a player may read the room.
+func VisibleTo(r *pb.Room, player string) bool {
+	return !r.Private || member(r, player) != nil || slices.Contains(r.LastMembers, player)
+}

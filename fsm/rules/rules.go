@@ -1,0 +1,32 @@
+// Package rules puts every entity's rules together. It is part of lobbynode's
+// implementation, not its public API.
+package rules
+
+import (
+	"time"
+
+	"github.com/lobbynode/lobbynode/fsm"
+	"github.com/lobbynode/lobbynode/fsm/fleet"
+	"github.com/lobbynode/lobbynode/fsm/game"
+	"github.com/lobbynode/lobbynode/fsm/host"
+	"github.com/lobbynode/lobbynode/fsm/instance"
+	"github.com/lobbynode/lobbynode/fsm/match"
+	"github.com/lobbynode/lobbynode/fsm/meta"
+	"github.com/lobbynode/lobbynode/fsm/player"
+	"github.com/lobbynode/lobbynode/fsm/room"
+)
+
+// New returns lobbynode's rules.
+func New() *fsm.Rules {
+	rules := &fsm.Rules{
+		Retention: func(tx *fsm.Tx) time.Duration { return time.Duration(game.Lobby(tx).RequestRetention) },
+	}
+	player.Register(rules)
+	room.Register(rules)
+	match.Register(rules)
+	instance.Register(rules)
+	fleet.Register(rules)
+	host.Register(rules)
+	meta.Register(rules)
+	return rules
+}
