@@ -1,0 +1,93 @@
+// Package shard runs one replica of one Raft group around an [fsm.Machine]. It
+// is part of lobbynode's implementation, not its public API.
+//
+// While a replica leads, it keeps one entry in flight, and that entry carries
+// everything that was waiting: calls, renewals, deliveries from other groups,
+// acknowledgements and the step of the log clock. Reads wait for the next entry.
+// All that a leader holds in memory belongs to its term and ends with it;
+// callers then resend to the next leader, and stored answers make that safe.
+package shard
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"log/slog"
+	"net"
+	"time"
+
+	"github.com/lobbynode/lobbynode/fsm"
+	"github.com/lobbynode/lobbynode/fsm/pb"
+)
+
+var (
+	// ErrNotLeader means that nothing was proposed, because the replica does not lead.
+	ErrNotLeader = errors.New("not the leader")
+	// ErrOverloaded means that the call was not proposed, because of a limit.
+	ErrOverloaded = errors.New("overloaded")
+	// ErrTermEnded means that a request was proposed and may yet take effect.
+	ErrTermEnded = errors.New("the leader's term ended")
+)
+
+// A Network connects a replica to the others of its group. Its addresses are
+// node IDs, and closing it must drop its connections.
+type Network interface {
+	net.Listener
+	Dial(node string) (net.Conn, error)
+}
+
+// Config describes one replica. Only the last four fields are optional.
+type Config struct {
+	// Dir is a directory that [Create] has prepared.
+	Dir     string
+	Node    string
+	Group   fsm.Group
+	Layout  fsm.Layout
+	Rules   *fsm.Rules
+	Network Network
+	Log     *slog.Logger
+	Metrics *Metrics
+
+	// Deliver takes batches to another group's leader, trying until ctx ends.
+	// It returns the last batch that the group has applied.
+	Deliver func(ctx context.Context, to fsm.Group, d *pb.Delivery) (uint64, error)
+	// OnLeader is told when another node, or this one, is found to lead. It must not block.
+	OnLeader func(node string)
+	// Fail is told why the replica cannot go on. It must not block.
+	Fail func(error)
+
+	// Favoured gives the replica a head start in the first election after it
+	// opens. That spreads leaders without transfers.
+	Favoured bool
+	// OnEvent gets the events of the entries that this replica proposed. It must not block.
+	OnEvent func(fsm.Event)
+	// Lead runs for each term that this replica leads, until ctx ends.
+	Lead   func(ctx context.Context, group fsm.Group)
+	Limits Limits
+}
+
+// Limits bounds a replica. A zero field takes its default.
+type Limits struct {
+	// Queued and QueuedBytes bound the calls that wait for an entry, and Pending
+	// those that have no answer yet.
+	Queued, QueuedBytes, Pending int
+	// Backlog is the length of an outbox, in batches, at which calls addressed to
+	// its group are refused. TotalBacklog, over all outboxes, refuses any call.
+	Backlog, TotalBacklog int
+	// SnapshotBytes is the least growth of the log that causes a snapshot.
+	SnapshotBytes int
+	// DiskStall is how long a write may take before the replica gives up.
+	DiskStall time.Duration
+}
+
+func (l Limits) withDefaults() Limits {
+	return Limits{
+		Queued:        cmp.Or(l.Queued, 8192),
+		QueuedBytes:   cmp.Or(l.QueuedBytes, 32<<20),
+		Pending:       cmp.Or(l.Pending, 65536),
+		Backlog:       cmp.Or(l.Backlog, 4096),
+		TotalBacklog:  cmp.Or(l.TotalBacklog, 65536),
+		SnapshotBytes: cmp.Or(l.SnapshotBytes, 16<<20),
+		DiskStall:     cmp.Or(l.DiskStall, 20*time.Second),
+	}
+}

@@ -1,0 +1,88 @@
+package shard
+
+import (
+	"io"
+	"net"
+	"slices"
+	"sync/atomic"
+	"time"
+
+	"github.com/hashicorp/go-hclog"
+	"github.com/hashicorp/raft"
+	"github.com/prometheus/client_golang/prometheus"
+)
+
+const (
+	rpcTimeout = 3 * time.Second
+	rpcRetry   = 2 * monitorInterval
+)
+
+// raftNetwork is Raft's own transport, with its sharp edges taken off.
+type raftNetwork struct {
+	*raft.NetworkTransport
+	raft     atomic.Pointer[raft.Raft]
+	installs prometheus.Counter
+}
+
+// Raft turns these features off, silently, if a wrapper hides them.
+var (
+	_ raft.WithPreVote = (*raftNetwork)(nil)
+	_ raft.WithClose   = (*raftNetwork)(nil)
+)
+
+func newRaftNetwork(n Network, logger hclog.Logger, installs prometheus.Counter) *raftNetwork {
+	return &raftNetwork{installs: installs, NetworkTransport: raft.NewNetworkTransportWithConfig(&raft.NetworkTransportConfig{
+		Stream: streamLayer{n}, Logger: logger, Timeout: rpcTimeout, MaxPool: 2, MsgpackUseNewTimeFormat: true,
+		MaxRPCsInFlight: 1, // A pipeline can wedge a follower whose heartbeats look fine.
+	})}
+}
+
+// SetHeartbeatHandler declines the heartbeat fast path. It changes the term
+// outside Raft's main loop, which can make replicas diverge.
+func (*raftNetwork) SetHeartbeatHandler(func(raft.RPC)) {}
+
+// AppendEntries keeps trying a follower that is down. Told of the failures, Raft
+// would back off for up to ten seconds, and a follower that had just returned
+// would be no help if another went.
+func (n *raftNetwork) AppendEntries(id raft.ServerID, to raft.ServerAddress, req *raft.AppendEntriesRequest, resp *raft.AppendEntriesResponse) error {
+	heartbeat := req.PrevLogEntry == 0 && len(req.Entries) == 0
+	for {
+		err := n.NetworkTransport.AppendEntries(id, to, req, resp)
+		if err == nil || heartbeat || !n.replicates(id, req.Term) {
+			return err
+		}
+		time.Sleep(rpcRetry)
+	}
+}
+
+// replicates reports whether this node still leads the term, with id as a follower.
+func (n *raftNetwork) replicates(id raft.ServerID, term uint64) bool {
+	r := n.raft.Load()
+	return r != nil && !n.IsShutdown() && r.State() == raft.Leader && r.CurrentTerm() == term &&
+		slices.ContainsFunc(r.GetConfiguration().Configuration().Servers, func(s raft.Server) bool { return s.ID == id })
+}
+
+// RequestPreVote asks twice. The first follower to miss the leader is refused by
+// one that is about to, and if only the first has the log to win, the group would
+// otherwise wait out a whole election timeout.
+func (n *raftNetwork) RequestPreVote(id raft.ServerID, to raft.ServerAddress, req *raft.RequestPreVoteRequest, resp *raft.RequestPreVoteResponse) error {
+	err := n.NetworkTransport.RequestPreVote(id, to, req, resp)
+	if err == nil && resp.Granted || n.IsShutdown() {
+		return err
+	}
+	time.Sleep(rpcRetry)
+	return n.NetworkTransport.RequestPreVote(id, to, req, resp)
+}
+
+// InstallSnapshot counts, because installs that repeat are how a follower that
+// cannot catch up shows.
+func (n *raftNetwork) InstallSnapshot(id raft.ServerID, to raft.ServerAddress, req *raft.InstallSnapshotRequest, resp *raft.InstallSnapshotResponse, data io.Reader) error {
+	n.installs.Inc()
+	return n.NetworkTransport.InstallSnapshot(id, to, req, resp, data)
+}
+
+type streamLayer struct{ Network }
+
+func (s streamLayer) Dial(node raft.ServerAddress, _ time.Duration) (net.Conn, error) {
+	return s.Network.Dial(string(node))
+}

@@ -1,0 +1,222 @@
+package shard
+
+import (
+	"fmt"
+	"slices"
+	"sync"
+
+	"github.com/lobbynode/lobbynode/fsm"
+	"github.com/lobbynode/lobbynode/fsm/pb"
+)
+
+// Each kind of request has its own share of an entry, so that a flood of calls
+// cannot delay a heartbeat. One request may overshoot the bytes.
+const (
+	laneBytes    = 512 << 10
+	laneRequests = 4096
+)
+
+// A request waits for an entry. With no call, renewal or delivery, it is a read.
+type request struct {
+	call     *pb.Envelope
+	callID   string
+	renewal  *pb.Renewal
+	delivery *pb.Delivery
+	key      fsm.Key
+	size     int
+
+	// Guarded by the queue's lock.
+	proposed, withdrawn bool
+
+	// The results are set before done is closed.
+	done     chan struct{}
+	answer   *pb.Answer
+	reading  Reading
+	renewed  bool
+	received uint64
+}
+
+// A lane is a line of requests of one kind.
+type lane struct {
+	requests []*request
+	bytes    int
+}
+
+func (l *lane) push(r *request) {
+	l.requests = append(l.requests, r)
+	l.bytes += r.size
+}
+
+// take removes one entry's share, and drops requests whose callers have left.
+func (l *lane) take() []*request {
+	n, bytes := 0, 0
+	for ; n < min(len(l.requests), laneRequests) && bytes < laneBytes; n++ {
+		r := l.requests[n]
+		r.proposed = !r.withdrawn
+		bytes += r.size
+	}
+	taken := slices.Clone(l.requests[:n])
+	l.requests, l.bytes = slices.Delete(l.requests, 0, n), l.bytes-bytes
+	return slices.DeleteFunc(taken, func(r *request) bool { return r.withdrawn })
+}
+
+// A queue holds a term's requests, from their arrival to their results.
+type queue struct {
+	limits Limits
+	layout fsm.Layout
+	added  signal
+
+	mu                                 sync.Mutex
+	calls, renewals, deliveries, reads lane
+	acks                               []*pb.Ack
+	// proposed holds the calls that await answers, by call ID. A call and its
+	// retries can wait together.
+	proposed map[string][]*request
+	pending  int
+	// backlog is the length of the outbox to each group.
+	backlog      []int
+	totalBacklog int
+}
+
+func newQueue(limits Limits, layout fsm.Layout) *queue {
+	return &queue{
+		limits: limits, layout: layout, added: newSignal(),
+		proposed: map[string][]*request{}, backlog: make([]int, layout.Shards+1),
+	}
+}
+
+func (q *queue) add(r *request) error {
+	q.mu.Lock()
+	defer q.mu.Unlock()
+	switch {
+	case r.call != nil:
+		if err := q.admit(r.call); err != nil {
+			return err
+		}
+		q.calls.push(r)
+	case r.renewal != nil:
+		q.renewals.push(r)
+	case r.delivery != nil:
+		q.deliveries.push(r)
+	default:
+		q.reads.push(r)
+	}
+	q.added.raise()
+	return nil
+}
+
+// admit sheds new calls only. Shedding anything else would let one slow group
+// expire healthy players in the others.
+func (q *queue) admit(e *pb.Envelope) error {
+	switch to := q.layout.GroupOf(fsm.Key(e.To)); {
+	case e.Call.GetReport():
+	case len(q.calls.requests) >= q.limits.Queued || q.calls.bytes >= q.limits.QueuedBytes:
+		return fmt.Errorf("%w: %d calls are waiting to be written", ErrOverloaded, len(q.calls.requests))
+	case len(q.calls.requests)+q.pending >= q.limits.Pending:
+		return fmt.Errorf("%w: %d calls are waiting for answers", ErrOverloaded, q.limits.Pending)
+	case q.backlog[to] >= q.limits.Backlog:
+		return fmt.Errorf("%w: shard %d is not keeping up", ErrOverloaded, to)
+	case q.totalBacklog >= q.limits.TotalBacklog:
+		return fmt.Errorf("%w: other shards are not keeping up", ErrOverloaded)
+	}
+	return nil
+}
+
+// withdraw forgets a request whose caller has left, and reports whether it had
+// been proposed.
+func (q *queue) withdraw(r *request) (proposed bool) {
+	q.mu.Lock()
+	defer q.mu.Unlock()
+	r.withdrawn = true
+	same := q.proposed[r.callID]
+	if i := slices.Index(same, r); i >= 0 {
+		q.pending--
+		if len(same) == 1 {
+			delete(q.proposed, r.callID)
+		} else {
+			q.proposed[r.callID] = slices.Delete(same, i, i+1)
+		}
+	}
+	return r.proposed
+}
+
+// acknowledge puts a group's receipt in the next entry.
+func (q *queue) acknowledge(to fsm.Group, seq uint64) {
+	q.mu.Lock()
+	defer q.mu.Unlock()
+	q.acks = slices.DeleteFunc(q.acks, func(a *pb.Ack) bool { return a.To == uint32(to) })
+	q.acks = append(q.acks, &pb.Ack{To: uint32(to), Seq: seq})
+	q.added.raise()
+}
+
+func (q *queue) waiting() (requests, acks bool) {
+	q.mu.Lock()
+	defer q.mu.Unlock()
+	return len(q.calls.requests)+len(q.renewals.requests)+len(q.deliveries.requests)+len(q.reads.requests) > 0, len(q.acks) > 0
+}
+
+// setBacklog records the length of one outbox, and returns that of all.
+func (q *queue) setBacklog(to fsm.Group, batches int) (total int) {
+	q.mu.Lock()
+	defer q.mu.Unlock()
+	q.totalBacklog += batches - q.backlog[to]
+	q.backlog[to] = batches
+	return q.totalBacklog
+}
+
+// A batch is an entry, and the requests that end when it applies.
+type batch struct {
+	entry                       *pb.Entry
+	renewals, deliveries, reads []*request
+}
+
+func (q *queue) take() batch {
+	q.mu.Lock()
+	defer q.mu.Unlock()
+	b := batch{&pb.Entry{Acks: q.acks}, q.renewals.take(), q.deliveries.take(), q.reads.take()}
+	q.acks = nil
+	for _, r := range b.renewals {
+		b.entry.Renewals = append(b.entry.Renewals, r.renewal)
+	}
+	for _, r := range b.deliveries {
+		b.entry.Deliveries = append(b.entry.Deliveries, r.delivery)
+	}
+	for _, r := range q.calls.take() {
+		b.entry.Calls = append(b.entry.Calls, r.call)
+		q.proposed[r.callID] = append(q.proposed[r.callID], r)
+		q.pending++
+	}
+	return b
+}
+
+func (b batch) finish(m *fsm.Machine, renewed []bool) {
+	for _, r := range b.deliveries {
+		r.received = m.Received(fsm.Group(r.delivery.From))
+		close(r.done)
+	}
+	for i, r := range b.renewals {
+		r.reading.Row, r.renewed = m.Get(r.key), renewed[i]
+		close(r.done)
+	}
+	entries := m.Position().Entries
+	for _, r := range b.reads {
+		r.reading = Reading{m.Get(r.key), entries}
+		close(r.done)
+	}
+}
+
+// answer ends calls, and returns how many still wait.
+func (q *queue) answer(answers []*pb.Answer) (pending int) {
+	q.mu.Lock()
+	defer q.mu.Unlock()
+	for _, a := range answers {
+		id := fsm.CallID(a.Call)
+		for _, r := range q.proposed[id] {
+			r.answer = a
+			close(r.done)
+			q.pending--
+		}
+		delete(q.proposed, id)
+	}
+	return q.pending
+}

@@ -1,0 +1,189 @@
+package shard
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"log/slog"
+	"math"
+	"sync"
+	"sync/atomic"
+	"time"
+
+	"github.com/hashicorp/raft"
+
+	"github.com/lobbynode/lobbynode/fsm"
+)
+
+// rebuildAdvice ends the message of a replica whose files cannot be trusted.
+const rebuildAdvice = "a replica that has lost data must not vote again, so move the node's whole data directory aside and start it as a new node"
+
+// A Replica is this node's member of one group. It is safe for concurrent use.
+type Replica struct {
+	cfg     Config
+	log     *slog.Logger
+	metrics groupMetrics
+	disk    *disk
+	state   *state
+	network *raftNetwork
+	raft    *raft.Raft
+
+	// term is set while the replica leads and has applied all earlier terms.
+	term atomic.Pointer[term]
+	// roleChanged tells the leading goroutine to look at Raft again.
+	roleChanged signal
+	tuning      sync.Mutex
+
+	cancel context.CancelFunc
+	wg     sync.WaitGroup
+}
+
+// A signal wakes one goroutine, and never blocks the sender.
+type signal chan struct{}
+
+func newSignal() signal { return make(signal, 1) }
+
+func (s signal) raise() {
+	select {
+	case s <- struct{}{}:
+	default:
+	}
+}
+
+// Open starts a replica from its directory. It takes over cfg.Network. Once
+// ctx ends the replica serves nothing, but must still be closed.
+func Open(ctx context.Context, cfg Config) (*Replica, error) {
+	cfg.Limits = cfg.Limits.withDefaults()
+	r := &Replica{
+		cfg: cfg, log: cfg.Log.With("shard", uint32(cfg.Group)),
+		metrics: cfg.Metrics.of(cfg.Group), roleChanged: newSignal(),
+	}
+	if err := r.startRaft(); err != nil {
+		cfg.Network.Close()
+		return nil, fmt.Errorf("shard %d: %w", cfg.Group, err)
+	}
+	ctx, r.cancel = context.WithCancel(ctx)
+	r.wg.Go(func() { r.monitor(ctx) })
+	r.wg.Go(func() { r.lead(ctx) })
+	r.wg.Go(func() { r.compact(ctx) })
+	return r, nil
+}
+
+func (r *Replica) startRaft() (err error) {
+	logger := newRaftLogger(r.log)
+	if r.disk, err = openDisk(r.cfg.Dir, logger, r.fail); err != nil {
+		return err
+	}
+	r.state = newState(fsm.New(r.cfg.Rules, r.cfg.Layout, r.cfg.Group), r.disk.lastAtOpen, r.cfg.Limits.SnapshotBytes, r.fail)
+	r.network = newRaftNetwork(r.cfg.Network, logger, r.metrics.installs)
+	config := raftConfig(r.cfg.Node)
+	config.Logger = logger
+	if r.raft, err = raft.NewRaft(config, r.state, r.disk.logs, r.disk, r.disk.snapshots, r.network); err != nil {
+		r.network.Close()
+		r.disk.Close()
+		if cause := r.state.err(); cause != nil {
+			return cause
+		}
+		return fmt.Errorf("cannot load %s: %w; %s", r.cfg.Dir, err, rebuildAdvice)
+	}
+	r.network.raft.Store(r.raft)
+	return nil
+}
+
+func raftConfig(node string) *raft.Config {
+	c := raft.DefaultConfig()
+	c.LocalID = raft.ServerID(node)
+	// The monitor lowers the first two once the head start is over.
+	c.HeartbeatTimeout, c.ElectionTimeout, c.LeaderLeaseTimeout = time.Minute, time.Minute, leaderTimeout
+	// This is how long an idle follower waits to learn of a commit.
+	c.CommitTimeout = 100 * time.Millisecond
+	// Entries are large, and a heartbeat can wait behind one request's worth.
+	c.MaxAppendEntries = 16
+	// Raft counts entries; compact counts bytes.
+	c.SnapshotThreshold = math.MaxUint64
+	c.NoLegacyTelemetry = true
+	return c
+}
+
+// tune changes Raft's settings. It cannot be given invalid ones by any input.
+func (r *Replica) tune(change func(*raft.ReloadableConfig)) {
+	r.tuning.Lock()
+	defer r.tuning.Unlock()
+	c := r.raft.ReloadableConfig()
+	change(&c)
+	if err := r.raft.ReloadConfig(c); err != nil {
+		r.fail(err)
+	}
+}
+
+func (r *Replica) fail(err error) { r.cfg.Fail(fmt.Errorf("shard %d: %w", r.cfg.Group, err)) }
+
+// Close stops the replica and waits for its goroutines. If the disk has hung it
+// returns an error instead, and leaves the files open: the process must exit.
+func (r *Replica) Close() error {
+	r.cancel()
+	closed := make(chan error, 1)
+	go func() {
+		// Raft can leave a future unanswered when it shuts down, so those that
+		// wait for one must finish first.
+		r.wg.Wait()
+		closed <- errors.Join(r.network.Close(), r.raft.Shutdown().Error(), r.disk.Close())
+	}()
+	for check := time.Tick(monitorInterval); ; {
+		select {
+		case err := <-closed:
+			return err
+		case <-check:
+			if err := r.disk.stalled(r.cfg.Limits.DiskStall); err != nil {
+				return err
+			}
+		}
+	}
+}
+
+// Leader returns the node that this replica believes to lead, or "".
+func (r *Replica) Leader() string {
+	_, id := r.raft.LeaderWithID()
+	return string(id)
+}
+
+// Status is one replica's account of its group.
+type Status struct {
+	Term   uint64
+	Voters []string
+	// Applied counts the entries applied, and Hash is the state's hash after them.
+	Applied, Hash uint64
+	// Leading reports that the replica is serving as the leader.
+	Leading bool
+	Gauges  map[fsm.Gauge]int
+	// Outbox counts the batches that other groups have yet to acknowledge.
+	Outbox int
+}
+
+// Status reports on the replica, which may be behind.
+func (r *Replica) Status() Status {
+	s := Status{Term: r.raft.CurrentTerm(), Voters: voters(r.raft), Leading: r.term.Load() != nil}
+	r.state.read(func(m *fsm.Machine) {
+		p := m.Position()
+		s.Applied, s.Hash, s.Gauges = p.Entries, p.Hash, m.Gauges()
+		for _, g := range r.cfg.Layout.Groups() {
+			s.Outbox += m.Backlog(g)
+		}
+	})
+	return s
+}
+
+// HashAt returns the state's hash after a number of entries, waiting to get
+// there until ctx ends. Only recent positions are remembered.
+func (r *Replica) HashAt(ctx context.Context, entries uint64) (hash uint64, ok bool) {
+	return r.state.hashAt(ctx, entries)
+}
+
+func voters(r *raft.Raft) (ids []string) {
+	for _, s := range r.GetConfiguration().Configuration().Servers {
+		if s.Suffrage == raft.Voter {
+			ids = append(ids, string(s.ID))
+		}
+	}
+	return ids
+}

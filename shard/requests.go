@@ -1,0 +1,100 @@
+package shard
+
+import (
+	"context"
+
+	"github.com/lobbynode/lobbynode/fsm"
+	"github.com/lobbynode/lobbynode/fsm/pb"
+)
+
+// pageBytes closes a page of a scan. One row may overshoot it.
+const pageBytes = 512 << 10
+
+// A Reading is a row, and the number of entries that had been applied when it
+// was read. That orders readings even of a row that is absent.
+type Reading struct {
+	Row     fsm.Row
+	Entries uint64
+}
+
+// Call proposes a call whose origin is in this group, and waits for its answer,
+// which may come many entries later. The answer must not be modified.
+func (r *Replica) Call(ctx context.Context, e *pb.Envelope) (*pb.Answer, error) {
+	req := &request{call: e, callID: fsm.CallID(e.Call), size: e.SizeVT()}
+	if err := r.await(ctx, req); err != nil {
+		return nil, err
+	}
+	return req.answer, nil
+}
+
+// Renew renews a lease. It returns the row after the entry, and whether the
+// epoch was accepted.
+func (r *Replica) Renew(ctx context.Context, k fsm.Key, epoch uint64) (fsm.Row, bool, error) {
+	req := &request{renewal: &pb.Renewal{Key: []byte(k), Epoch: epoch}, key: k, size: len(k)}
+	if err := r.await(ctx, req); err != nil {
+		return fsm.Row{}, false, err
+	}
+	return req.reading.Row, req.renewed, nil
+}
+
+// Receive applies batches from another group, and returns the last that this
+// group has applied.
+func (r *Replica) Receive(ctx context.Context, d *pb.Delivery) (uint64, error) {
+	req := &request{delivery: d, size: d.SizeVT()}
+	if err := r.await(ctx, req); err != nil {
+		return 0, err
+	}
+	return req.received, nil
+}
+
+// Get reads a row after an entry that is proposed later than this call. Only a
+// true leader can commit one, so the read is linearizable.
+func (r *Replica) Get(ctx context.Context, k fsm.Key) (Reading, error) {
+	req := &request{key: k}
+	if err := r.await(ctx, req); err != nil {
+		return Reading{}, err
+	}
+	return req.reading, nil
+}
+
+func (r *Replica) await(ctx context.Context, req *request) error {
+	t := r.term.Load()
+	if t == nil {
+		return ErrNotLeader
+	}
+	req.done = make(chan struct{})
+	if err := t.queue.add(req); err != nil {
+		r.metrics.shed.Inc()
+		return err
+	}
+	select {
+	case <-req.done:
+		return nil
+	case <-ctx.Done():
+		t.queue.withdraw(req)
+		return ctx.Err()
+	case <-t.ctx.Done():
+		if t.queue.withdraw(req) {
+			return ErrTermEnded
+		}
+		return ErrNotLeader
+	}
+}
+
+// Scan returns a page of at most limit rows that have the prefix and sort after
+// `after`, and whether there are more. A leader that has just been deposed can
+// still answer, so the page may be stale.
+func (r *Replica) Scan(prefix, after fsm.Key, limit int) (rows []fsm.Row, more bool, err error) {
+	if r.term.Load() == nil {
+		return nil, false, ErrNotLeader
+	}
+	bytes := 0
+	for row := range r.state.freeze().Scan(prefix, after) {
+		if len(rows) >= limit || bytes >= pageBytes {
+			return rows, true, nil
+		}
+		rows = append(rows, row)
+		bytes += len(row.Key) + len(row.Data)
+	}
+	return rows, false, nil
+}

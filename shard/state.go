@@ -1,0 +1,146 @@
+package shard
+
+import (
+	"context"
+	"fmt"
+	"io"
+	"sync"
+
+	"github.com/hashicorp/raft"
+
+	"github.com/lobbynode/lobbynode/fsm"
+	"github.com/lobbynode/lobbynode/fsm/pb"
+)
+
+// rememberedHashes is how many positions back replicas can be compared.
+const rememberedHashes = 4096
+
+// state is the machine as Raft sees it, and the lock around it.
+type state struct {
+	// Entries up to replayed were in the log at start-up. Their hash checks are
+	// skipped: one that a faulty leader wrote would otherwise stop every replica
+	// on every start. A replica that really differs fails the next new entry.
+	replayed uint64
+	fail     func(error)
+	growth   *growth
+
+	mu      sync.RWMutex
+	machine *fsm.Machine
+	// broken is why the machine may not apply or save anything more.
+	broken error
+	hashes [rememberedHashes]position
+	// advanced, if anyone has asked for it, is closed by the next entry.
+	advanced chan struct{}
+}
+
+type position struct{ entries, hash uint64 }
+
+// applied is the result of an entry, for its proposer.
+type applied struct {
+	fsm.Effects
+	term uint64
+}
+
+func newState(m *fsm.Machine, replayed uint64, snapshotBytes int, fail func(error)) *state {
+	s := &state{machine: m, replayed: replayed, fail: fail, growth: newGrowth(snapshotBytes)}
+	s.remember()
+	return s
+}
+
+func (s *state) read(f func(*fsm.Machine)) {
+	s.mu.RLock()
+	defer s.mu.RUnlock()
+	f(s.machine)
+}
+
+func (s *state) freeze() *fsm.View {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	return s.machine.Freeze()
+}
+
+func (s *state) err() error {
+	s.mu.RLock()
+	defer s.mu.RUnlock()
+	return s.broken
+}
+
+// Apply implements [raft.FSM]. It returns an *applied, or nil once the state is broken.
+func (s *state) Apply(log *raft.Log) any {
+	entry, err := fsm.Decode[pb.Entry](log.Data)
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	if s.broken != nil {
+		return nil
+	}
+	if err != nil {
+		s.breakDown(fmt.Errorf("log entry %d is damaged (%w); %s", log.Index, err, rebuildAdvice))
+		return nil
+	}
+	effects, err := s.machine.Apply(log.Term, entry)
+	if err == nil && effects.Diverged && log.Index > s.replayed {
+		err = fmt.Errorf("this replica's state differs from its leader's at log entry %d. Check that all nodes run the same build, "+
+			"and restart this one; if other nodes say the same, restart the leader too. If it recurs here alone: %s", log.Index, rebuildAdvice)
+	}
+	if err != nil {
+		s.breakDown(err)
+		return nil
+	}
+	s.remember()
+	s.growth.add(len(log.Data))
+	return &applied{effects, log.Term}
+}
+
+func (s *state) breakDown(err error) {
+	s.broken = err
+	s.fail(err)
+}
+
+// Snapshot implements [raft.FSM].
+func (s *state) Snapshot() (raft.FSMSnapshot, error) {
+	if err := s.err(); err != nil {
+		return nil, err
+	}
+	return snapshot{s.freeze(), s.growth}, nil
+}
+
+// Restore implements [raft.FSM].
+func (s *state) Restore(r io.ReadCloser) error {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	if err := s.machine.Restore(r); err != nil {
+		s.breakDown(err)
+		return err
+	}
+	s.remember()
+	return nil
+}
+
+func (s *state) remember() {
+	p := s.machine.Position()
+	s.hashes[p.Entries%rememberedHashes] = position{p.Entries, p.Hash}
+	if s.advanced != nil {
+		close(s.advanced)
+		s.advanced = nil
+	}
+}
+
+func (s *state) hashAt(ctx context.Context, entries uint64) (uint64, bool) {
+	for {
+		s.mu.Lock()
+		p, reached := s.hashes[entries%rememberedHashes], s.machine.Position().Entries >= entries
+		if s.advanced == nil {
+			s.advanced = make(chan struct{})
+		}
+		advanced := s.advanced
+		s.mu.Unlock()
+		if reached {
+			return p.hash, p.entries == entries
+		}
+		select {
+		case <-advanced:
+		case <-ctx.Done():
+			return 0, false
+		}
+	}
+}

@@ -1,0 +1,68 @@
+// Package tally is a kind of entity that only counts, for testing replication
+// apart from the game's rules. It is part of lobbynode's implementation, not its
+// public API.
+package tally
+
+import (
+	"crypto/rand"
+	"strconv"
+	"time"
+
+	"github.com/lobbynode/lobbynode/fsm"
+	"github.com/lobbynode/lobbynode/fsm/pb"
+)
+
+// Tag is the tag of tallies, which are spread over the data groups.
+const Tag fsm.Tag = 't'
+
+// EventAdded is emitted by every [Add].
+const EventAdded = "added"
+
+// Total is the sum of a group's counts.
+var Total = fsm.Gauge{Name: "total"}
+
+// Rules returns rules in which an [Add] counts step. Replicas that are given
+// different steps diverge.
+func Rules(step uint64) *fsm.Rules {
+	rules := &fsm.Rules{Retention: func(*fsm.Tx) time.Duration { return time.Hour }}
+	tallies := fsm.Register(rules, fsm.Kind[Tally]{
+		Tag:   Tag,
+		Lease: func(t *Tally) (uint64, time.Duration) { return 1, time.Duration(t.Ttl) },
+		Wake:  func(_ *fsm.Tx, t *Tally) { t.Reset() },
+		Count: func(t *Tally, add func(fsm.Gauge, int)) { add(Total, int(t.Count)) },
+	})
+	fsm.On(tallies, func(tx *fsm.Tx, t *Tally, m *Add) error {
+		t.Count, t.Ballast, t.Ttl = t.Count+step, m.Ballast, m.Ttl
+		tx.Emit(EventAdded)
+		switch {
+		case m.Hold:
+			tx.Hold()
+		case m.Then != "":
+			tx.Pass(Tag.Key(m.Then), &Add{})
+		default:
+			tx.Reply(&Tally{Count: t.Count})
+		}
+		return nil
+	})
+	return rules
+}
+
+// Call returns a new call that begins at the tally k.
+func Call(k fsm.Key, m *Add) *pb.Envelope {
+	return fsm.NewEnvelope(k, m, &pb.Call{Origin: []byte(k), Id: []byte(rand.Text())})
+}
+
+// In returns the key of a tally that lives in a data group.
+func In(layout fsm.Layout, g fsm.Group) fsm.Key {
+	for i := 0; ; i++ {
+		if k := Tag.Key(strconv.Itoa(i)); layout.GroupOf(k) == g {
+			return k
+		}
+	}
+}
+
+// Count returns the count in a row's data or an answer's body, or zero.
+func Count(data []byte) uint64 {
+	t, _ := fsm.Decode[Tally](data)
+	return t.GetCount()
+}

@@ -1,0 +1,218 @@
+package shard
+
+import (
+	"context"
+	"errors"
+	"sync"
+	"time"
+
+	"github.com/hashicorp/raft"
+
+	"github.com/lobbynode/lobbynode/fsm"
+	"github.com/lobbynode/lobbynode/fsm/pb"
+)
+
+const (
+	// tickInterval is the most log time that a failover can lose, and the longest
+	// that an acknowledgement waits for an entry to ride on.
+	tickInterval = 250 * time.Millisecond
+	// minTickInterval lets deadlines that are close together share an entry.
+	minTickInterval = 10 * time.Millisecond
+)
+
+// A term is one spell of leadership, and everything that ends with it.
+type term struct {
+	r       *Replica
+	number  uint64
+	ctx     context.Context
+	queue   *queue
+	watches *watches
+	// mailed wakes the courier for each group.
+	mailed []signal
+	// proposed is when the last entry was, and zero before the first.
+	proposed time.Time
+}
+
+// lead serves each term that the replica wins.
+func (r *Replica) lead(ctx context.Context) {
+	for ctx.Err() == nil && r.state.err() == nil {
+		if number := r.raft.CurrentTerm(); r.leads(number) {
+			r.serve(ctx, number)
+		}
+		// The timer covers a term that failed with no change of role.
+		select {
+		case <-r.roleChanged:
+		case <-time.After(tickInterval):
+		case <-ctx.Done():
+		}
+	}
+}
+
+func (r *Replica) leads(term uint64) bool {
+	return r.raft.State() == raft.Leader && r.raft.CurrentTerm() == term
+}
+
+func (r *Replica) serve(ctx context.Context, number uint64) {
+	ctx, cancel := context.WithCancel(ctx)
+	t := &term{r: r, number: number, ctx: ctx, queue: newQueue(r.cfg.Limits, r.cfg.Layout), watches: newWatches()}
+	var workers sync.WaitGroup
+	defer workers.Wait()
+	defer cancel()
+	for range r.cfg.Layout.Groups() {
+		t.mailed = append(t.mailed, newSignal())
+	}
+
+	// The first entry is the barrier: once it applies, so has every earlier one.
+	if t.commit() != nil {
+		return
+	}
+	t.measureOutboxes(r.cfg.Layout.Groups())
+	r.term.Store(t)
+	defer r.term.Store(nil)
+	r.metrics.tookOffice()
+	defer r.metrics.leftOffice()
+	r.log.Info("leading", "event", "leader_elected", "term", number)
+
+	for _, to := range r.cfg.Layout.Groups() {
+		if to != r.cfg.Group {
+			workers.Go(func() { t.carry(to) })
+		}
+	}
+	if r.cfg.Lead != nil {
+		workers.Go(func() { r.cfg.Lead(ctx, r.cfg.Group) })
+	}
+	if err := t.run(); ctx.Err() == nil {
+		r.log.Info("no longer leading", "event", "leader_lost", "term", number, "reason", err)
+	}
+}
+
+// run proposes entries until the term ends, and returns why it did.
+func (t *term) run() error {
+	timer := time.NewTimer(0)
+	defer timer.Stop()
+	for t.ctx.Err() == nil && t.r.leads(t.number) {
+		wait, needed := t.nextEntry()
+		if needed && wait <= 0 {
+			if err := t.commit(); err != nil {
+				return err
+			}
+			continue
+		}
+		if timer.Stop(); needed {
+			timer.Reset(wait)
+		}
+		select {
+		case <-t.queue.added:
+		case <-timer.C:
+		case <-t.r.roleChanged:
+		case <-t.ctx.Done():
+		}
+	}
+	return raft.ErrLeadershipLost
+}
+
+// nextEntry returns how soon an entry is needed. A group with no requests,
+// deadlines or acknowledgements writes nothing.
+func (t *term) nextEntry() (wait time.Duration, needed bool) {
+	requests, acks := t.queue.waiting()
+	if requests {
+		return 0, true
+	}
+	var deadline, now fsm.Time
+	t.r.state.read(func(m *fsm.Machine) { deadline, now = m.NextDeadline(), m.Now() })
+	switch {
+	case deadline == 0:
+		return tickInterval - time.Since(t.proposed), acks
+	case deadline <= now: // More were due than one entry fires.
+		return 0, true
+	}
+	return min(max(time.Duration(deadline-now), minTickInterval), tickInterval) - time.Since(t.proposed), true
+}
+
+// commit proposes everything that is waiting, and hands out the results.
+func (t *term) commit() error {
+	b := t.queue.take()
+	t.stamp(b.entry)
+	// Raft answers the future when the entry applies or the leader is deposed.
+	future := t.r.raft.Apply(fsm.Encode(b.entry), 0)
+	if err := future.Error(); err != nil {
+		return err
+	}
+	result, ok := future.Response().(*applied)
+	if !ok {
+		return errors.New("the replica has stopped applying entries")
+	}
+	if result.term != t.number {
+		return raft.ErrLeadershipLost // And regained, with entries between that this term never saw.
+	}
+	t.r.metrics.commits.Observe(time.Since(t.proposed).Seconds())
+	t.publish(b, result.Effects)
+	return nil
+}
+
+// stamp adds the clock's step and the hash check.
+func (t *term) stamp(e *pb.Entry) {
+	now := time.Now()
+	e.Format, e.Term, e.Wall = fsm.Format, t.number, now.UnixNano()
+	if !t.proposed.IsZero() {
+		e.Elapsed = int64(min(now.Sub(t.proposed), fsm.MaxElapsed))
+	}
+	t.proposed = now
+	t.r.state.read(func(m *fsm.Machine) { e.Check = m.Position() })
+}
+
+func (t *term) publish(b batch, effects fsm.Effects) {
+	outboxes := effects.Mailed
+	for _, to := range effects.Mailed {
+		t.mailed[to].raise()
+	}
+	for _, ack := range b.entry.Acks {
+		outboxes = append(outboxes, fsm.Group(ack.To))
+	}
+	t.measureOutboxes(outboxes)
+	// Events go first, so that a caller finds its own call counted.
+	if onEvent := t.r.cfg.OnEvent; onEvent != nil {
+		for _, e := range effects.Events {
+			onEvent(e)
+		}
+	}
+	t.r.state.read(func(m *fsm.Machine) { b.finish(m, effects.Renewed) })
+	t.r.metrics.pending.Set(float64(t.queue.answer(effects.Answers)))
+	t.watches.notify(effects.Changed)
+}
+
+func (t *term) measureOutboxes(groups []fsm.Group) {
+	t.r.state.read(func(m *fsm.Machine) {
+		for _, to := range groups {
+			t.r.metrics.outbox.Set(float64(t.queue.setBacklog(to, m.Backlog(to))))
+		}
+	})
+}
+
+// carry is the courier to one group. It starts from the last acknowledged batch;
+// the receiver skips any that an earlier leader had already delivered.
+func (t *term) carry(to fsm.Group) {
+	for delivered := uint64(0); ; {
+		var d *pb.Delivery
+		t.r.state.read(func(m *fsm.Machine) { d = m.Outbox(to, delivered, laneBytes) })
+		var retry <-chan time.Time
+		if d != nil {
+			received, err := t.r.cfg.Deliver(t.ctx, to, d)
+			if err == nil {
+				delivered = received
+				t.queue.acknowledge(to, received)
+				continue
+			}
+			if t.ctx.Err() == nil {
+				t.r.log.Warn("cannot deliver to another shard", "event", "delivery_failed", "to", uint32(to), "error", err)
+			}
+			retry = time.After(time.Second)
+		}
+		select {
+		case <-t.mailed[to]:
+		case <-retry:
+		case <-t.ctx.Done():
+			return
+		}
+	}
+}
