@@ -4,12 +4,20 @@
 package cluster
 
 import (
+	"cmp"
 	"context"
+	"errors"
+	"fmt"
 	"log/slog"
+	"net"
+	"net/netip"
+	"strconv"
+	"strings"
 
 	"github.com/prometheus/client_golang/prometheus"
 
 	"github.com/lobbynode/lobbynode/fsm"
+	"github.com/lobbynode/lobbynode/shard"
 )
 
 const (
@@ -18,6 +26,11 @@ const (
 	// DefaultGossipPort is assumed for a Config.Join entry with no port, unless
 	// this node has a gossip port of its own configured.
 	DefaultGossipPort = 7302
+
+	// These two keep a node's description within gossip's 512 bytes.
+	maxZoneBytes       = 63
+	maxAPIAddressBytes = 270
+	maxFounders        = 99
 )
 
 // Config describes one node. DataDir, Secret and Rules are required, and a new
@@ -63,4 +76,73 @@ type Config struct {
 	// when ctx ends, which it does with the term. It can start before [Start]
 	// has returned.
 	Lead func(ctx context.Context, group fsm.Group)
+
+	limits shard.Limits // lowered by tests
+}
+
+// complete returns the configuration with its defaults, or what is wrong with it.
+func (c Config) complete() (Config, error) {
+	c.Bind = cmp.Or(strings.TrimSpace(c.Bind), "127.0.0.1")
+	c.Advertise = cmp.Or(strings.TrimSpace(c.Advertise), c.Bind)
+	c.Zone = strings.TrimSpace(c.Zone)
+	c.Log = cmp.Or(c.Log, slog.New(slog.DiscardHandler))
+	var join []string
+	for _, entry := range c.Join {
+		if entry = strings.TrimSpace(entry); entry == "" {
+			continue
+		}
+		address, err := joinAddress(entry, cmp.Or(c.GossipPort, DefaultGossipPort))
+		if err != nil {
+			return c, err
+		}
+		join = append(join, address)
+	}
+	c.Join = join
+	return c, c.check()
+}
+
+func (c Config) check() error {
+	_, bindErr := netip.ParseAddr(c.Bind)
+	advertise, advertiseErr := netip.ParseAddr(c.Advertise)
+	switch {
+	case c.DataDir == "":
+		return errors.New("a data directory is required: set --data-dir")
+	case len(c.Secret) < minSecretChars:
+		return errors.New("a cluster secret is required: make one with `lobbynode keygen` and set --secret-file")
+	case c.Rules == nil:
+		return errors.New("cluster: Config.Rules is required")
+	case bindErr != nil:
+		return fmt.Errorf("--bind %q is not an IP address", c.Bind)
+	case advertiseErr != nil:
+		return fmt.Errorf("--advertise %q is not an IP address", c.Advertise)
+	case advertise.IsUnspecified():
+		return fmt.Errorf("other nodes cannot dial %s: set --advertise to this machine's IP address", c.Advertise)
+	case c.PeerPort < 0 || c.PeerPort > 65535:
+		return fmt.Errorf("--peer-port %d is not a port", c.PeerPort)
+	case c.GossipPort < 0 || c.GossipPort > 65535:
+		return fmt.Errorf("--gossip-port %d is not a port", c.GossipPort)
+	case c.BootstrapExpect < 0 || c.BootstrapExpect > maxFounders:
+		return fmt.Errorf("--bootstrap-expect is %d, and must be from 1 to %d", c.BootstrapExpect, maxFounders)
+	case c.Shards < 0 || c.Shards > fsm.MaxShards:
+		return fmt.Errorf("--shards is %d, and must be from 1 to %d", c.Shards, fsm.MaxShards)
+	case len(c.Zone) > maxZoneBytes:
+		return fmt.Errorf("--zone is longer than %d bytes", maxZoneBytes)
+	case len(c.APIAddress) > maxAPIAddressBytes:
+		return fmt.Errorf("the API address is longer than %d bytes", maxAPIAddressBytes)
+	}
+	return nil
+}
+
+// joinAddress returns an entry of Config.Join as HOST:PORT.
+func joinAddress(entry string, defaultPort int) (string, error) {
+	host, port, err := net.SplitHostPort(entry)
+	if err != nil {
+		host, port = strings.Trim(entry, "[]"), strconv.Itoa(defaultPort)
+	}
+	_, notIP := netip.ParseAddr(host)
+	number, err := strconv.ParseUint(port, 10, 16)
+	if err != nil || number == 0 || host == "" || notIP != nil && strings.ContainsAny(host, ":/,[] \t\r\n") {
+		return "", fmt.Errorf("--join %q is not HOST or HOST:PORT, where PORT is a node's gossip port", entry)
+	}
+	return net.JoinHostPort(host, port), nil
 }

@@ -2,7 +2,9 @@ package cluster
 
 import (
 	"bytes"
+	"crypto/hmac"
 	"crypto/rand"
+	"crypto/sha256"
 	"errors"
 	"fmt"
 	"unicode"
@@ -33,4 +35,11 @@ func ParseSecret(text []byte) ([]byte, error) {
 		return nil, fmt.Errorf("the cluster secret has %d characters and needs at least %d; %s", n, minSecretChars, advice)
 	}
 	return bytes.Clone(secret), nil
+}
+
+// derive returns a key for one purpose, which reveals nothing of the others.
+func derive(secret []byte, purpose string) []byte {
+	mac := hmac.New(sha256.New, secret)
+	mac.Write([]byte("lobbynode " + purpose))
+	return mac.Sum(nil)
 }

@@ -1,0 +1,177 @@
+package cluster
+
+import (
+	"crypto/hmac"
+	"crypto/rand"
+	"errors"
+	"fmt"
+	"os"
+	"path/filepath"
+	"slices"
+	"strings"
+	"sync"
+	"time"
+
+	"go.etcd.io/bbolt"
+	bolterrors "go.etcd.io/bbolt/errors"
+	"google.golang.org/protobuf/proto"
+
+	"github.com/lobbynode/lobbynode/cluster/wire"
+	"github.com/lobbynode/lobbynode/fsm"
+	"github.com/lobbynode/lobbynode/shard"
+)
+
+const (
+	// dirFormat is the version of the directory's layout and of the identity.
+	dirFormat    = 1
+	identityFile = "node.db"
+	identityKey  = "identity"
+	replicasDir  = "shards"
+)
+
+// A dataDir is a node's directory. Bolt holds the identity, and so provides the
+// directory's lock and atomic, durable updates.
+type dataDir struct {
+	path string
+	db   *bbolt.DB
+
+	mu       sync.Mutex
+	identity *wire.Identity // replaced, never modified
+}
+
+func openDataDir(cfg Config) (*dataDir, error) {
+	if err := os.MkdirAll(cfg.DataDir, 0o700); err != nil {
+		return nil, fmt.Errorf("cannot create the data directory: %w; choose another --data-dir", err)
+	}
+	file := filepath.Join(cfg.DataDir, identityFile)
+	db, err := bbolt.Open(file, 0o600, &bbolt.Options{Timeout: time.Second})
+	if errors.Is(err, bolterrors.ErrTimeout) {
+		return nil, fmt.Errorf("the data directory %s is locked by another process; stop that one, or give each node its own --data-dir", cfg.DataDir)
+	}
+	if err != nil {
+		return nil, fmt.Errorf("cannot open %s: %w; check its owner and permissions, or if it is damaged, move the directory aside to start as a new node", file, err)
+	}
+	d := &dataDir{path: cfg.DataDir, db: db, identity: new(wire.Identity)}
+	if err := d.load(cfg); err != nil {
+		return nil, errors.Join(err, db.Close())
+	}
+	return d, nil
+}
+
+func (d *dataDir) load(cfg Config) error {
+	err := d.db.View(func(tx *bbolt.Tx) error {
+		if b := tx.Bucket([]byte(identityKey)); b != nil {
+			return d.identity.UnmarshalVT(b.Get([]byte(identityKey)))
+		}
+		return nil
+	})
+	if err != nil {
+		return fmt.Errorf("%s in %s is damaged (%w); move the directory aside to start as a new node", identityFile, d.path, err)
+	}
+	if err := d.suits(cfg); err != nil {
+		return err
+	}
+	err = d.update(func(id *wire.Identity) {
+		if id.Node == "" {
+			id.Format, id.Node = dirFormat, newID()
+		}
+		id.Boot++
+	})
+	return errors.Join(err, shard.SyncDir(d.path))
+}
+
+// suits refuses a directory that the configuration contradicts.
+func (d *dataDir) suits(cfg Config) error {
+	id := d.identity
+	_, noReplicas := os.Stat(filepath.Join(d.path, replicasDir))
+	switch {
+	case id.Format > dirFormat:
+		return fmt.Errorf("the data directory %s has format %d, and this build reads up to %d: run a newer lobbynode", d.path, id.Format, dirFormat)
+	case id.Node == "" && noReplicas == nil:
+		return fmt.Errorf("the data directory %s has replicas but has lost %s, which says whose they are; put it back, or move the directory aside to start as a new node", d.path, identityFile)
+	case id.Charter == nil && cfg.BootstrapExpect == 0 && len(cfg.Join) == 0:
+		return fmt.Errorf("the data directory %s has no cluster yet: set --bootstrap-expect to found one, or --join to enter one", d.path)
+	case id.Charter == nil:
+		return nil
+	case !hmac.Equal(id.SecretCheck, secretCheck(cfg.Secret, id.Node)):
+		return fmt.Errorf("the cluster secret is not the one that the data directory %s was made with; check --secret-file and --data-dir", d.path)
+	}
+	return checkShards(cfg.Shards, shardsOf(id.Charter))
+}
+
+func checkShards(configured, actual int) error {
+	if configured != 0 && configured != actual {
+		return fmt.Errorf("--shards is %d, but the cluster has %d, which cannot change; start this node with --shards %[2]d", configured, actual)
+	}
+	return nil
+}
+
+func secretCheck(secret []byte, node string) []byte { return derive(secret, "directory of "+node) }
+
+// newID returns a name for a node or a cluster, with 60 random bits.
+func newID() string { return strings.ToLower(rand.Text()[:12]) }
+
+// read returns the identity, which must not be modified.
+func (d *dataDir) read() *wire.Identity {
+	d.mu.Lock()
+	defer d.mu.Unlock()
+	return d.identity
+}
+
+// update changes the identity, durably. It writes nothing if nothing changes.
+func (d *dataDir) update(change func(*wire.Identity)) error {
+	d.mu.Lock()
+	defer d.mu.Unlock()
+	id := proto.CloneOf(d.identity)
+	if change(id); proto.Equal(id, d.identity) {
+		return nil
+	}
+	err := d.db.Update(func(tx *bbolt.Tx) error {
+		b, err := tx.CreateBucketIfNotExists([]byte(identityKey))
+		if err != nil {
+			return err
+		}
+		return b.Put([]byte(identityKey), fsm.Encode(id))
+	})
+	if err != nil {
+		return fmt.Errorf("cannot write to the data directory %s: %w; free some space or repair the disk", d.path, err)
+	}
+	d.identity = id
+	return nil
+}
+
+// adopt creates the node's replicas and then records the charter. No replica
+// runs before that, so whatever a crash leaves of them can be made afresh; and
+// after it, a missing replica is a loss that must not be papered over.
+func (d *dataDir) adopt(charter *wire.Charter, secret []byte) error {
+	held, err := d.createReplicas(charter)
+	if err != nil {
+		return fmt.Errorf("cannot create replicas in %s: %w", d.path, err)
+	}
+	return d.update(func(id *wire.Identity) {
+		id.Charter, id.Promise, id.Replicas, id.SecretCheck = charter, nil, held, secretCheck(secret, id.Node)
+	})
+}
+
+func (d *dataDir) createReplicas(charter *wire.Charter) (held []uint32, err error) {
+	root, node := filepath.Join(d.path, replicasDir), d.read().Node
+	if err := errors.Join(os.RemoveAll(root), os.Mkdir(root, 0o700)); err != nil {
+		return nil, err
+	}
+	for g, p := range charter.Groups {
+		if !slices.Contains(p.Voters, node) {
+			continue
+		}
+		if err := shard.Create(d.replica(uint32(g)), node, p.Voters); err != nil {
+			return nil, err
+		}
+		held = append(held, uint32(g))
+	}
+	return held, errors.Join(shard.SyncDir(root), shard.SyncDir(d.path))
+}
+
+func (d *dataDir) replica(group uint32) string {
+	return filepath.Join(d.path, replicasDir, fmt.Sprintf("%03d", group))
+}
+
+func (d *dataDir) close() error { return d.db.Close() }

@@ -1,0 +1,231 @@
+package cluster
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"log/slog"
+	"net"
+	"strconv"
+	"sync"
+	"sync/atomic"
+
+	"github.com/lobbynode/lobbynode/cluster/wire"
+	"github.com/lobbynode/lobbynode/fsm"
+	"github.com/lobbynode/lobbynode/fsm/pb"
+	"github.com/lobbynode/lobbynode/shard"
+	"github.com/lobbynode/lobbynode/transport"
+)
+
+var errClosed = errors.New("the node has stopped")
+
+// A Node is one member of a cluster. Its methods are safe for concurrent use.
+type Node struct {
+	cfg       Config
+	log       *slog.Logger
+	id        string
+	dir       *dataDir
+	members   *members
+	transport *transport.Transport
+	gossip    *gossip
+	metrics   *shard.Metrics
+
+	// founding orders the changes of the promise and the charter.
+	founding sync.Mutex
+	// cluster is set once, before formed is closed.
+	cluster atomic.Pointer[topology]
+	formed  chan struct{}
+
+	// ctx ends when the node stops, with the reason as its cause.
+	ctx  context.Context
+	stop context.CancelCauseFunc
+	wg   sync.WaitGroup
+	// release frees what Start acquired, once.
+	release func() error
+}
+
+// topology is what a node knows of its cluster.
+type topology struct {
+	id     string
+	layout fsm.Layout
+	routes []*route // by group
+}
+
+// Start binds the ports and opens the directory. It does not wait for peers.
+func Start(cfg Config) (*Node, error) {
+	cfg, err := cfg.complete()
+	if err != nil {
+		return nil, err
+	}
+	dir, err := openDataDir(cfg)
+	if err != nil {
+		return nil, err
+	}
+	identity := dir.read()
+	n := &Node{
+		cfg: cfg, log: cfg.Log, id: identity.Node, dir: dir,
+		members: newMembers(identity, cfg.Log), formed: make(chan struct{}),
+	}
+	n.ctx, n.stop = context.WithCancelCause(context.Background())
+	n.release = sync.OnceValue(n.releaseAll)
+	if err := n.start(identity); err != nil {
+		return nil, errors.Join(err, n.Close())
+	}
+	return n, nil
+}
+
+func (n *Node) start(identity *wire.Identity) (err error) {
+	metrics := shard.NewMetrics()
+	if n.cfg.Registry != nil {
+		if err := n.cfg.Registry.Register(metrics); err != nil {
+			return err
+		}
+	}
+	n.metrics = metrics
+	if identity.Charter != nil {
+		n.setCluster(identity.Charter)
+	}
+	if err := n.listen(identity.Boot); err != nil {
+		return err
+	}
+	if identity.Charter != nil {
+		err = n.openReplicas(identity)
+	} else {
+		n.wg.Go(n.form)
+	}
+	n.wg.Go(n.keepJoined)
+	// A node that has failed must fall silent at once, so that others take over.
+	n.wg.Go(func() {
+		<-n.ctx.Done()
+		n.transport.Close()
+	})
+	return err
+}
+
+func (n *Node) listen(boot uint64) (err error) {
+	address := hostPort(n.cfg.Bind, n.cfg.PeerPort)
+	n.transport, err = transport.Listen(transport.Config{
+		Address: address, Secrets: [][]byte{n.cfg.Secret}, Node: n.id,
+		Cluster: n.ClusterID, Resolve: n.members.peerAddress, Handle: n.handle, Log: n.log,
+	})
+	if err != nil {
+		return fmt.Errorf("cannot listen for peers: %w; stop whatever holds the port, or change --peer-port or --bind", err)
+	}
+	n.gossip, err = startGossip(n.cfg, n.members, n.ClusterID, &wire.Member{
+		Id: n.id, Boot: boot, PeerAddress: n.PeerAddress(), ApiAddress: n.cfg.APIAddress, Zone: n.cfg.Zone,
+	})
+	return err
+}
+
+func (n *Node) setCluster(charter *wire.Charter) {
+	c := &topology{id: charter.Cluster, layout: fsm.Layout{Shards: shardsOf(charter)}}
+	for _, p := range charter.Groups {
+		c.routes = append(c.routes, newRoute(p.Voters))
+	}
+	n.members.enrol(charter)
+	n.cluster.Store(c)
+	close(n.formed)
+}
+
+func (n *Node) openReplicas(identity *wire.Identity) error {
+	c := n.cluster.Load()
+	for _, g := range identity.Replicas {
+		route := c.routes[g]
+		replica, err := shard.Open(n.ctx, shard.Config{
+			Dir: n.dir.replica(g), Node: n.id, Group: fsm.Group(g), Layout: c.layout, Rules: n.cfg.Rules,
+			Network: n.transport.Stream(g), Log: n.log, Metrics: n.metrics,
+			Deliver: n.deliver, OnLeader: route.observe, Fail: n.stop,
+			Favoured: route.voters[0] == n.id, OnEvent: n.cfg.OnEvent, Lead: n.cfg.Lead, Limits: n.cfg.limits,
+		})
+		if err != nil {
+			return err
+		}
+		route.replica.Store(replica)
+	}
+	return nil
+}
+
+// replicas returns those that this node holds, by group.
+func (n *Node) replicas() map[fsm.Group]*shard.Replica {
+	held := map[fsm.Group]*shard.Replica{}
+	if c := n.cluster.Load(); c != nil {
+		for g, route := range c.routes {
+			if r := route.replica.Load(); r != nil {
+				held[fsm.Group(g)] = r
+			}
+		}
+	}
+	return held
+}
+
+func (n *Node) deliver(ctx context.Context, to fsm.Group, d *pb.Delivery) (uint64, error) {
+	reply, err := n.send(ctx, &wire.Request{Group: uint32(to), Kind: &wire.Request_Deliver{Deliver: d}})
+	return reply.GetReceived(), err
+}
+
+// Close stops the node and waits for its goroutines. It is needed after a fatal
+// error too, and may be called again.
+func (n *Node) Close() error {
+	n.stop(errClosed)
+	return n.release()
+}
+
+func (n *Node) releaseAll() error {
+	if n.transport != nil {
+		n.transport.Close()
+	}
+	n.wg.Wait()
+	var closing sync.WaitGroup
+	errs := make([]error, n.Shards()+1)
+	for g, r := range n.replicas() {
+		closing.Go(func() { errs[g] = r.Close() })
+	}
+	closing.Wait()
+	if n.gossip != nil {
+		errs = append(errs, n.gossip.close())
+	}
+	if n.cfg.Registry != nil && n.metrics != nil {
+		n.cfg.Registry.Unregister(n.metrics)
+	}
+	return errors.Join(append(errs, n.dir.close())...)
+}
+
+// Done is closed when the node has stopped serving, by Close or a fatal error.
+func (n *Node) Done() <-chan struct{} { return n.ctx.Done() }
+
+// Err returns the fatal error that stopped the node, or nil.
+func (n *Node) Err() error {
+	if err := context.Cause(n.ctx); !errors.Is(err, errClosed) {
+		return err
+	}
+	return nil
+}
+
+// ID returns the node's ID.
+func (n *Node) ID() string { return n.id }
+
+// ClusterID returns the cluster's ID, or "" until the cluster has formed.
+func (n *Node) ClusterID() string {
+	if c := n.cluster.Load(); c != nil {
+		return c.id
+	}
+	return ""
+}
+
+// Shards returns the number of data groups, or 0 until the cluster has formed.
+func (n *Node) Shards() int {
+	if c := n.cluster.Load(); c != nil {
+		return c.layout.Shards
+	}
+	return 0
+}
+
+// PeerAddress returns the advertised HOST:PORT for Raft and forwarded calls.
+func (n *Node) PeerAddress() string {
+	return hostPort(n.cfg.Advertise, n.transport.Port())
+}
+
+// GossipAddress returns the advertised HOST:PORT that other nodes can join.
+func (n *Node) GossipAddress() string { return n.gossip.address }
+
+func hostPort(host string, port int) string { return net.JoinHostPort(host, strconv.Itoa(port)) }

@@ -1,0 +1,82 @@
+package cluster
+
+import (
+	"context"
+	"errors"
+
+	"github.com/lobbynode/lobbynode/cluster/wire"
+	"github.com/lobbynode/lobbynode/fsm"
+	"github.com/lobbynode/lobbynode/shard"
+)
+
+var errUnknownRequest = errors.New("this node does not understand the request; upgrade it")
+
+// handle answers another node.
+func (n *Node) handle(ctx context.Context, request []byte) ([]byte, error) {
+	req, err := fsm.Decode[wire.Request](request)
+	if err != nil {
+		return nil, err
+	}
+	reply, err := n.serve(ctx, req)
+	if err != nil {
+		return nil, err
+	}
+	return fsm.Encode(reply), nil
+}
+
+// serve answers a request from what this node holds. It never forwards.
+func (n *Node) serve(ctx context.Context, req *wire.Request) (*wire.Reply, error) {
+	switch kind := req.Kind.(type) {
+	case *wire.Request_Greet:
+		return n.answerGreeting(kind.Greet)
+	case *wire.Request_Inspect:
+		return n.answerInspection(ctx, kind.Inspect), nil
+	}
+	var replica *shard.Replica
+	if c := n.cluster.Load(); c != nil && int(req.Group) < len(c.routes) {
+		replica = c.routes[req.Group].replica.Load()
+	}
+	if replica == nil {
+		return &wire.Reply{Outcome: wire.Outcome_NOT_LEADER}, nil
+	}
+	switch reply, err := serveLeader(ctx, replica, req); {
+	case err == nil || errors.Is(err, errUnknownRequest):
+		return reply, err
+	case errors.Is(err, shard.ErrNotLeader):
+		return &wire.Reply{Outcome: wire.Outcome_NOT_LEADER, Detail: replica.Leader()}, nil
+	case errors.Is(err, shard.ErrOverloaded):
+		return &wire.Reply{Outcome: wire.Outcome_OVERLOADED, Detail: err.Error()}, nil
+	}
+	return &wire.Reply{Outcome: wire.Outcome_UNKNOWN}, nil
+}
+
+func serveLeader(ctx context.Context, r *shard.Replica, req *wire.Request) (*wire.Reply, error) {
+	switch kind := req.Kind.(type) {
+	case *wire.Request_Call:
+		answer, err := r.Call(ctx, kind.Call)
+		return &wire.Reply{Answer: answer}, err
+	case *wire.Request_Renew:
+		row, renewed, err := r.Renew(ctx, fsm.Key(kind.Renew.Key), kind.Renew.Epoch)
+		return &wire.Reply{Row: row.Proto(), Renewed: renewed}, err
+	case *wire.Request_Deliver:
+		received, err := r.Receive(ctx, kind.Deliver)
+		return &wire.Reply{Received: received}, err
+	case *wire.Request_Get:
+		return readingReply(r.Get(ctx, fsm.Key(kind.Get)))
+	case *wire.Request_Next:
+		last := fsm.Row{Key: fsm.Key(kind.Next.Key), Version: kind.Next.Version}
+		return readingReply(r.Next(ctx, shard.Reading{Row: last, Entries: kind.Next.Entries}))
+	case *wire.Request_Scan:
+		rows, more, err := r.Scan(fsm.Key(kind.Scan.Prefix), fsm.Key(kind.Scan.After), int(kind.Scan.Limit))
+		reply := &wire.Reply{More: more}
+		for _, row := range rows {
+			reply.Page = append(reply.Page, row.Proto())
+		}
+		return reply, err
+	}
+	return nil, errUnknownRequest
+}
+
+func readingReply(r shard.Reading, err error) (*wire.Reply, error) {
+	return &wire.Reply{Row: r.Row.Proto(), Entries: r.Entries}, err
+}

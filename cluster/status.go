@@ -1,0 +1,174 @@
+package cluster
+
+import (
+	"cmp"
+	"context"
+	"slices"
+	"sync"
+	"time"
+
+	"github.com/lobbynode/lobbynode/cluster/wire"
+	"github.com/lobbynode/lobbynode/fsm"
+)
+
+const (
+	// inspectTimeout bounds each of the two rounds of a status.
+	inspectTimeout = time.Second
+	// catchUpTimeout is how long a replica has to reach its leader's position.
+	catchUpTimeout = 700 * time.Millisecond
+)
+
+// Status is one node's account of the cluster.
+type Status struct {
+	// ClusterID is empty, as is Groups, until the cluster has formed.
+	ClusterID string
+	// Nodes is sorted by ID.
+	Nodes []NodeStatus
+	// Groups is indexed by group, so the control group is first.
+	Groups []GroupStatus
+}
+
+// NodeStatus describes one node.
+type NodeStatus struct {
+	ID, PeerAddress, APIAddress, Zone string
+	// Alive reports that the node answered just now.
+	Alive bool
+}
+
+// GroupStatus describes one Raft group.
+type GroupStatus struct {
+	Group fsm.Group
+	// Leader is a node ID. With no leader it is empty, as are Gauges and Outbox.
+	Leader string
+	Voters []string
+	Term   uint64
+	Gauges map[fsm.Gauge]int
+	// Outbox counts the batches that other groups have yet to acknowledge.
+	Outbox int
+	// Replicas has those that answered, sorted by node.
+	Replicas []ReplicaStatus
+	// Agree reports that all of Replicas reached one same position and had the
+	// same hash there. It is false if one differs, or is too far behind to tell.
+	Agree bool
+}
+
+// ReplicaStatus describes one replica of a group.
+type ReplicaStatus struct {
+	Node string
+	// Applied is a count of log entries, and Hash is the state's hash after them.
+	// Both are from the position at which the group's replicas were compared,
+	// unless this one could not reach it.
+	Applied, Hash uint64
+}
+
+// Status asks every node about its replicas, and reports what it has heard
+// within about two seconds. Nodes that are down leave gaps, not an error.
+func (n *Node) Status(ctx context.Context) Status {
+	var s Status
+	if c := n.cluster.Load(); c != nil {
+		s.ClusterID = c.id
+		for g, route := range c.routes {
+			s.Groups = append(s.Groups, GroupStatus{Group: fsm.Group(g), Voters: slices.Sorted(slices.Values(route.voters))})
+		}
+	}
+	for _, m := range append(n.members.list(s.ClusterID), member{Member: n.gossip.describe()}) {
+		s.Nodes = append(s.Nodes, NodeStatus{ID: m.Id, PeerAddress: m.PeerAddress, APIAddress: m.ApiAddress, Zone: m.Zone, Alive: true})
+	}
+	slices.SortFunc(s.Nodes, func(a, b NodeStatus) int { return cmp.Compare(a.ID, b.ID) })
+
+	// Replicas are always moving, so first find how far each group has got, and
+	// then ask all of its replicas for their hashes at that point.
+	positions := make([]uint64, len(s.Groups))
+	n.inspect(ctx, &s, nil, func(node string, r *wire.Replica) {
+		positions[r.Group] = max(positions[r.Group], r.Applied)
+		s.Groups[r.Group].hear(node, r)
+	})
+	n.inspect(ctx, &s, positions, func(node string, r *wire.Replica) {
+		g := &s.Groups[r.Group]
+		if r.Compared {
+			r.Applied = positions[r.Group]
+		}
+		g.Agree = r.Compared && (len(g.Replicas) == 0 || g.Agree && r.Hash == g.Replicas[0].Hash)
+		g.Replicas = append(g.Replicas, ReplicaStatus{node, r.Applied, r.Hash})
+	})
+	return s
+}
+
+// hear takes in one replica's account. A deposed leader may still claim its
+// title, so only the highest term counts.
+func (g *GroupStatus) hear(node string, r *wire.Replica) {
+	if r.Term > g.Term {
+		*g = GroupStatus{Group: g.Group, Voters: g.Voters, Term: r.Term}
+	}
+	if !r.Leading || r.Term < g.Term {
+		return
+	}
+	g.Leader, g.Voters, g.Outbox = node, slices.Sorted(slices.Values(r.Voters)), int(r.Outbox)
+	g.Gauges = map[fsm.Gauge]int{}
+	for _, v := range r.Gauges {
+		g.Gauges[fsm.Gauge{Name: v.Name, Labels: [2]string{v.FirstLabel, v.SecondLabel}}] = int(v.Value)
+	}
+}
+
+// inspect asks the nodes that are taken to be alive, marks those that are not,
+// and passes on each replica's account, in the order of the nodes.
+func (n *Node) inspect(ctx context.Context, s *Status, positions []uint64, each func(node string, r *wire.Replica)) {
+	ctx, cancel := context.WithTimeout(ctx, inspectTimeout)
+	defer cancel()
+	req := &wire.Request{Kind: &wire.Request_Inspect{Inspect: &wire.Inspection{Positions: positions}}}
+	replies := make([]*wire.Reply, len(s.Nodes))
+	var asking sync.WaitGroup
+	for i := range s.Nodes {
+		if node := &s.Nodes[i]; node.Alive {
+			asking.Go(func() {
+				reply, err := n.ask(ctx, node.ID, req, nil)
+				// A node that answered the first round has shown that it is alive.
+				replies[i], node.Alive = reply, err == nil || positions != nil
+			})
+		}
+	}
+	asking.Wait()
+	for i, reply := range replies {
+		for _, r := range reply.GetReplicas() {
+			if int(r.Group) < len(s.Groups) {
+				each(s.Nodes[i].ID, r)
+			}
+		}
+	}
+}
+
+func (n *Node) answerInspection(ctx context.Context, in *wire.Inspection) *wire.Reply {
+	ctx, cancel := context.WithTimeout(ctx, catchUpTimeout)
+	defer cancel()
+	reply := new(wire.Reply)
+	for g, replica := range n.replicas() {
+		s := replica.Status()
+		r := &wire.Replica{
+			Group: uint32(g), Term: s.Term, Voters: s.Voters, Applied: s.Applied, Hash: s.Hash,
+			Leading: s.Leading, Outbox: uint64(s.Outbox),
+		}
+		for gauge, value := range s.Gauges {
+			r.Gauges = append(r.Gauges, &wire.Gauge{Name: gauge.Name, FirstLabel: gauge.Labels[0], SecondLabel: gauge.Labels[1], Value: int64(value)})
+		}
+		if int(g) < len(in.GetPositions()) {
+			if hash, ok := replica.HashAt(ctx, in.Positions[g]); ok {
+				r.Hash, r.Compared = hash, true
+			}
+		}
+		reply.Replicas = append(reply.Replicas, r)
+	}
+	return reply
+}
+
+// LeaderGauges returns the gauges of the groups that this node leads, summed.
+func (n *Node) LeaderGauges() map[fsm.Gauge]int {
+	sum := map[fsm.Gauge]int{}
+	for _, replica := range n.replicas() {
+		if s := replica.Status(); s.Leading {
+			for gauge, value := range s.Gauges {
+				sum[gauge] += value
+			}
+		}
+	}
+	return sum
+}
