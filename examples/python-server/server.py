@@ -177,6 +177,10 @@ class Server(asyncio.DatagramProtocol):
 
     def depart(self, verb: str, address: Address, reason: str) -> None:
         player = self.drop(address, reason)
+        # An unanswered CONNECT, resent after this line, would seat the player again.
+        self.pending = {
+            seq: r for seq, r in self.pending.items() if r.verb != "CONNECT" or r.fields["playerId"] != player.id
+        }
         self.request(verb, matchId=self.match, playerId=player.id, gen=player.gen)
 
     def drop(self, address: Address, reason: str) -> Player:

@@ -24,6 +24,7 @@ type Link struct {
 
 func (l *Link) read() {
 	defer close(l.lines)
+	defer l.Conn.Close()
 	for reader := control.NewReader(l.Conn); ; {
 		line, err := reader.Read()
 		if _, malformed := errors.AsType[*control.Error](err); malformed {
