@@ -21,13 +21,6 @@ func RootKey(clusterSecret []byte) string {
 	return keyPrefix + encode(mac(clusterSecret, "lobbynode root key"))
 }
 
-// DeriveKey returns the secret of a created API key. The log holds only the
-// nonce, which is useless without the cluster secret, yet lets any node give a
-// retried call the same secret.
-func DeriveKey(clusterSecret, nonce []byte) string {
-	return keyPrefix + encode(mac(clusterSecret, "lobbynode api key", string(nonce)))
-}
-
 // HashKey returns the form in which an API key is stored. Keys are 256 random
 // bits, so a slow hash would add nothing.
 func HashKey(secret string) []byte {

@@ -14,6 +14,7 @@ import (
 
 const (
 	headerTimeout  = 10 * time.Second
+	readTimeout    = 30 * time.Second
 	idleTimeout    = 2 * time.Minute
 	maxHeaderBytes = 32 << 10
 	// An HTTP/2 peer that is silent this long is pinged, so that the streams of
@@ -55,8 +56,8 @@ type service struct {
 	err    error // why it stopped by itself; set before done closes
 }
 
-// serve speaks HTTP/1.1 and cleartext HTTP/2. It sets no deadline on a whole
-// request, which would cut off streams and profiles: handlers set their own.
+// serve speaks HTTP/1.1 and cleartext HTTP/2. It sets no deadline on a
+// response, which would cut off streams and profiles: handlers set their own.
 func serve(l net.Listener, handler http.Handler, log *slog.Logger) *service {
 	var protocols http.Protocols
 	protocols.SetHTTP1(true)
@@ -68,6 +69,7 @@ func serve(l net.Listener, handler http.Handler, log *slog.Logger) *service {
 			Handler:           handler,
 			Protocols:         &protocols,
 			ReadHeaderTimeout: headerTimeout,
+			ReadTimeout:       readTimeout,
 			IdleTimeout:       idleTimeout,
 			MaxHeaderBytes:    maxHeaderBytes,
 			HTTP2:             &http.HTTP2Config{MaxConcurrentStreams: maxStreams, SendPingTimeout: pingAfter},

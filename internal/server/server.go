@@ -7,12 +7,22 @@ import (
 	"cmp"
 	"context"
 	"errors"
+	"fmt"
 	"log/slog"
+	"net"
 	"net/http"
+	"net/netip"
+	"strconv"
+	"sync"
 
 	"github.com/prometheus/client_golang/prometheus"
 
 	"github.com/lobbynode/lobbynode/cluster"
+	"github.com/lobbynode/lobbynode/fsm"
+	"github.com/lobbynode/lobbynode/fsm/rules"
+	"github.com/lobbynode/lobbynode/internal/auth"
+	"github.com/lobbynode/lobbynode/internal/gateway"
+	"github.com/lobbynode/lobbynode/internal/webhook"
 )
 
 // Config describes one node.
@@ -32,27 +42,107 @@ type Config struct {
 // A Server is a running node.
 type Server struct {
 	node     *cluster.Node
+	gateway  *gateway.Gateway
 	registry *prometheus.Registry
 	api      *service
 	ops      *Ops
+
+	stop context.CancelFunc
+	done chan struct{}
+	// Both are set before done closes.
+	fatal, closeErr error
 }
 
 // Start binds the ports and opens the data directory. It does not wait for the
 // cluster to form: see [Server.WaitReady].
 func Start(c Config) (*Server, error) {
-	l, err := listen(cmp.Or(c.Cluster.Bind, defaultBind), c.APIPort, "--api-port")
+	c.Log = cmp.Or(c.Log, slog.New(slog.DiscardHandler))
+	c.Cluster.Bind = cmp.Or(c.Cluster.Bind, defaultBind)
+	switch ip, err := netip.ParseAddr(c.Cluster.Bind); {
+	case err != nil:
+		return nil, fmt.Errorf("--bind is %q, but must be an IP address such as 127.0.0.1", c.Cluster.Bind)
+	case c.Open && !ip.IsLoopback():
+		return nil, fmt.Errorf("a development node asks for no keys, so it binds only to loopback, not to %s; use `lobbynode server` for that", ip)
+	}
+	api, err := listen(c.Cluster.Bind, c.APIPort, "--api-port")
 	if err != nil {
 		return nil, err
 	}
-	s := &Server{registry: NewRegistry()}
-	if s.node, err = cluster.Start(c.Cluster); err != nil {
-		return nil, errors.Join(err, l.Close())
+	ops, err := listen(c.Cluster.Bind, c.OpsPort, "--ops-port")
+	if err != nil {
+		return nil, errors.Join(err, api.Close())
 	}
+	s, err := assemble(c, api, ops)
+	if err != nil {
+		return nil, errors.Join(err, api.Close(), ops.Close())
+	}
+	return s, nil
+}
+
+func assemble(c Config, api, ops net.Listener) (*Server, error) {
+	s := &Server{registry: NewRegistry(), done: make(chan struct{})}
+	events := newEvents(c.Log, s.registry)
+	c.Cluster.OnEvent = events.add
+	if err := s.startNode(c, api.Addr().(*net.TCPAddr).Port); err != nil {
+		return nil, err
+	}
+	s.registry.MustRegister(newGauges(s.node.LeaderGauges))
+	keys := auth.NewKeyring(s.node, c.Cluster.Secret, c.Log)
+	s.gateway = gateway.New(gateway.Config{Cluster: s.node, Keys: keys, Open: c.Open, Log: c.Log, Registry: s.registry})
+
 	mux := http.NewServeMux()
+	mux.Handle("/", s.gateway.Handler())
 	handleProbes(mux, s.WaitReady)
-	s.api = serve(l, mux, cmp.Or(c.Log, slog.New(slog.DiscardHandler)))
-	s.ops, err = StartOps(OpsConfig{Bind: c.Cluster.Bind, Port: c.OpsPort, Registry: s.registry, Ready: s.WaitReady, Log: c.Log})
-	return s, err
+	s.api = serve(api, mux, c.Log)
+	s.ops = serveOps(ops, OpsConfig{Registry: s.registry, Ready: s.WaitReady, Log: c.Log})
+
+	var running context.Context
+	running, s.stop = context.WithCancel(context.Background())
+	go s.supervise(running, keys.Run, events.run)
+	return s, nil
+}
+
+func (s *Server) startNode(c Config, apiPort int) (err error) {
+	webhooks := webhook.New(c.Log, s.registry)
+	started := make(chan struct{})
+	config := c.Cluster
+	config.Rules, config.Log, config.Registry = rules.New(), c.Log, s.registry
+	config.APIAddress = net.JoinHostPort(cmp.Or(config.Advertise, config.Bind), strconv.Itoa(apiPort))
+	config.Lead = func(ctx context.Context, group fsm.Group) {
+		select {
+		case <-started:
+			if group != fsm.Control {
+				webhooks.Run(ctx, s.node, group)
+			}
+		case <-ctx.Done():
+		}
+	}
+	if s.node, err = cluster.Start(config); err == nil {
+		close(started)
+	}
+	return err
+}
+
+// supervise runs the background tasks until Close is called or any part fails,
+// and then stops the parts from the outside in.
+func (s *Server) supervise(running context.Context, tasks ...func(context.Context)) {
+	defer close(s.done)
+	background, cancel := context.WithCancel(context.Background())
+	var workers sync.WaitGroup
+	for _, task := range tasks {
+		workers.Go(func() { task(background) })
+	}
+	select {
+	case <-running.Done():
+	case <-s.node.Done():
+	case <-s.api.done:
+	case <-s.ops.service.done:
+	}
+	s.gateway.Drain()
+	s.closeErr = errors.Join(s.api.close(), s.ops.Close(), s.node.Close())
+	s.fatal = cmp.Or(s.node.Err(), s.api.err, s.ops.service.err)
+	cancel()
+	workers.Wait()
 }
 
 // URL returns where this machine reaches the API, such as http://127.0.0.1:7300.
@@ -72,13 +162,24 @@ func (s *Server) Registry() *prometheus.Registry { return s.registry }
 
 // WaitReady returns nil once a call sent now can succeed. If ctx ends first, it
 // says what is missing.
-func (s *Server) WaitReady(ctx context.Context) error { return s.node.Ready(ctx) }
+func (s *Server) WaitReady(ctx context.Context) error { return s.gateway.Ready(ctx) }
 
 // Done is closed once the server has stopped, by Close or a fatal error.
-func (s *Server) Done() <-chan struct{} { return s.node.Done() }
+func (s *Server) Done() <-chan struct{} { return s.done }
 
 // Err returns the fatal error that stopped the server, or nil.
-func (s *Server) Err() error { return s.node.Err() }
+func (s *Server) Err() error {
+	select {
+	case <-s.done:
+		return s.fatal
+	default:
+		return nil
+	}
+}
 
-// Close stops the server and waits for its goroutines.
-func (s *Server) Close() error { return errors.Join(s.api.close(), s.ops.Close(), s.node.Close()) }
+// Close stops the server and waits for its goroutines. It can be called again.
+func (s *Server) Close() error {
+	s.stop()
+	<-s.done
+	return s.closeErr
+}

@@ -1,0 +1,209 @@
+package auth
+
+import (
+	"context"
+	"crypto/hmac"
+	"crypto/rand"
+	"fmt"
+	"iter"
+	"log/slog"
+	"strings"
+	"sync"
+	"sync/atomic"
+	"time"
+
+	"github.com/lobbynode/lobbynode/fsm"
+	"github.com/lobbynode/lobbynode/fsm/key"
+	"github.com/lobbynode/lobbynode/fsm/pb"
+	"github.com/lobbynode/lobbynode/fsm/refuse"
+)
+
+// RootKeyID is the key ID of [RootKey], which is stored nowhere.
+const RootKeyID = "root"
+
+// Cluster is what a Keyring needs of the replicated store.
+type Cluster interface {
+	ClusterID() string
+	Call(context.Context, *pb.Envelope) (*pb.Answer, error)
+	Get(context.Context, fsm.Key) (fsm.Row, error)
+	Watch(context.Context, fsm.Key) iter.Seq2[fsm.Row, error]
+}
+
+// A Keyring is a node's copy of the cluster's keys. Because it is a copy, calls
+// are still authenticated while the control group has no leader.
+type Keyring struct {
+	cluster Cluster
+	secret  []byte
+	root    string
+	log     *slog.Logger
+
+	storing sync.Mutex
+	current atomic.Pointer[Secrets]
+	loaded  chan struct{} // closed once current is set
+
+	rereading chan struct{} // a lock that a context can give up on
+	begun     atomic.Uint64 // the number of rereads begun
+	succeeded uint64        // which was the last to succeed; under rereading
+}
+
+// NewKeyring returns a keyring that stays empty until Run fills it.
+func NewKeyring(c Cluster, clusterSecret []byte, log *slog.Logger) *Keyring {
+	return &Keyring{
+		cluster: c, secret: clusterSecret, root: RootKey(clusterSecret), log: log,
+		loaded: make(chan struct{}), rereading: make(chan struct{}, 1),
+	}
+}
+
+// Run keeps the copy current until ctx ends. It gives a new cluster its secrets.
+func (k *Keyring) Run(ctx context.Context) {
+	for {
+		err := k.follow(ctx)
+		select {
+		case <-ctx.Done():
+			return
+		case <-time.After(time.Second):
+			k.log.Warn("cannot follow the keyring; trying again", "event", "keyring_retry", "error", err)
+		}
+	}
+}
+
+func (k *Keyring) follow(ctx context.Context) error {
+	for row, err := range k.cluster.Watch(ctx, key.Keyring) {
+		if err == nil {
+			err = k.store(row)
+		}
+		if err == nil && k.current.Load() == nil {
+			err = k.propose(ctx)
+		}
+		if err != nil {
+			return err
+		}
+	}
+	return ctx.Err()
+}
+
+// propose may race with other nodes. The rules keep the first to arrive.
+func (k *Keyring) propose(ctx context.Context) error {
+	call := &pb.Call{Origin: []byte(key.Keyring), Id: []byte(rand.Text()), Report: true}
+	answer, err := k.cluster.Call(ctx, fsm.NewEnvelope(key.Keyring, drawSecrets(), call))
+	if err == nil && answer.Refusal != nil {
+		return fsm.RefusalFromProto(answer.Refusal)
+	}
+	return err
+}
+
+func (k *Keyring) store(row fsm.Row) error {
+	k.storing.Lock()
+	defer k.storing.Unlock()
+	old := k.current.Load()
+	if old != nil && old.version >= row.Version {
+		return nil
+	}
+	ring, err := fsm.Decode[pb.Keyring](row.Data)
+	if err != nil || len(ring.Secrets) == 0 {
+		return err
+	}
+	secrets, err := newSecrets(k.cluster.ClusterID(), row.Version, ring)
+	if err != nil {
+		return err
+	}
+	k.current.Store(secrets)
+	if old == nil {
+		close(k.loaded)
+	}
+	return nil
+}
+
+// Secrets returns the current keys, waiting for them if the cluster is forming.
+func (k *Keyring) Secrets(ctx context.Context) (*Secrets, error) {
+	if s := k.current.Load(); s != nil {
+		return s, nil
+	}
+	select {
+	case <-k.loaded:
+		return k.current.Load(), nil
+	case <-ctx.Done():
+		return nil, fmt.Errorf("the cluster's keys have not reached this node: %w", ctx.Err())
+	}
+}
+
+// Reread returns once the copy has every change made before the call. Callers
+// share reads, so a flood of wrong keys keeps only one in flight.
+func (k *Keyring) Reread(ctx context.Context) error {
+	before := k.begun.Load()
+	select {
+	case k.rereading <- struct{}{}:
+		defer func() { <-k.rereading }()
+	case <-ctx.Done():
+		return ctx.Err()
+	}
+	if k.succeeded > before {
+		return nil
+	}
+	n := k.begun.Add(1)
+	row, err := k.cluster.Get(ctx, key.Keyring)
+	if err != nil {
+		return err
+	}
+	if err := k.store(row); err != nil {
+		return err
+	}
+	k.succeeded = n
+	return nil
+}
+
+// DeriveKey returns the secret of the API key that has this nonce. The log holds
+// only the nonce, which is useless without the cluster secret, yet lets any node
+// give a retried call the same key.
+func (k *Keyring) DeriveKey(nonce []byte) string {
+	return keyPrefix + encode(mac(k.secret, "lobbynode api key", string(nonce)))
+}
+
+// IsSession reports whether a credential claims to be a session token.
+func IsSession(credential string) bool { return strings.HasPrefix(credential, sessionPrefix) }
+
+// Authenticate says whose credential this is, or refuses it with an
+// [*fsm.Refusal]. The root key needs no quorum, so that an operator can ask a
+// broken cluster for its status.
+func (k *Keyring) Authenticate(ctx context.Context, credential string) (Caller, error) {
+	switch {
+	case credential == "":
+		return Caller{}, refuse.BadCredentials.Because("send an API key or a session token in the header Authorization: Bearer")
+	case IsSession(credential):
+		return k.session(ctx, credential)
+	case hmac.Equal([]byte(credential), []byte(k.root)):
+		return Caller{Role: Admin, ID: RootKeyID}, nil
+	case !strings.HasPrefix(credential, keyPrefix) || len(credential) != len(k.root):
+		return Caller{}, refuse.BadCredentials.Because("the credential is neither a whole API key (%s…) nor a session token (%s…)", keyPrefix, sessionPrefix)
+	}
+	return k.apiKey(ctx, string(HashKey(credential)))
+}
+
+func (k *Keyring) session(ctx context.Context, credential string) (Caller, error) {
+	s, err := k.Secrets(ctx)
+	if err != nil {
+		return Caller{}, err
+	}
+	if caller, ok := s.session(credential); ok {
+		return caller, nil
+	}
+	return Caller{}, refuse.BadCredentials.Because("the session token is damaged, or is from another cluster; log in again")
+}
+
+func (k *Keyring) apiKey(ctx context.Context, hash string) (Caller, error) {
+	s, err := k.Secrets(ctx)
+	if err != nil {
+		return Caller{}, err
+	}
+	if caller, ok := s.byHash[hash]; ok {
+		return caller, nil
+	}
+	// The key may have been created through another node a moment ago.
+	if err := k.Reread(ctx); err != nil {
+		return Caller{}, err
+	}
+	if caller, ok := k.current.Load().byHash[hash]; ok {
+		return caller, nil
+	}
+	return Caller{}, refuse.BadCredentials.Because("the API key was revoked, or is from another cluster; make one with `lobbynode keys create`")
+}

@@ -1,0 +1,102 @@
+package gateway
+
+import (
+	"context"
+	"errors"
+
+	"google.golang.org/protobuf/proto"
+
+	"github.com/lobbynode/lobbynode/api/agentv1"
+	"github.com/lobbynode/lobbynode/api/control"
+	"github.com/lobbynode/lobbynode/fsm"
+	"github.com/lobbynode/lobbynode/fsm/instance"
+	"github.com/lobbynode/lobbynode/fsm/key"
+	"github.com/lobbynode/lobbynode/fsm/pb"
+	"github.com/lobbynode/lobbynode/fsm/refuse"
+)
+
+func registerHost(ctx context.Context, c *call, req *agentv1.RegisterRequest) (*agentv1.RegisterResponse, error) {
+	h, err := report[pb.Host](ctx, c, key.Host(c.hostID), req)
+	return &agentv1.RegisterResponse{HostId: c.hostID, Epoch: h.GetEpoch()}, err
+}
+
+func hostHeartbeat(ctx context.Context, c *call, req *agentv1.HeartbeatRequest) (*agentv1.HeartbeatResponse, error) {
+	_, renewed, err := c.cluster.Renew(ctx, key.Host(c.hostID), req.Epoch)
+	if err == nil && !renewed {
+		return nil, refuse.SessionExpired.Because("the host's lease has ended; register again")
+	}
+	return &agentv1.HeartbeatResponse{}, err
+}
+
+func reportInstance(ctx context.Context, c *call, req *agentv1.ReportRequest) (*agentv1.ReportResponse, error) {
+	if result := req.Match.GetResult(); len(result) > 0 {
+		compact, err := control.CompactResult(result)
+		if bad, ok := errors.AsType[*control.Error](err); ok {
+			return nil, refuse.Reason(bad.Reason).Because("match.result: %s", bad.Message)
+		}
+		req.Match.Result = compact
+	}
+	_, err := report[pb.Nothing](ctx, c, key.Instance(req.InstanceId), req)
+	return &agentv1.ReportResponse{}, err
+}
+
+func sendLogs(ctx context.Context, c *call, req *agentv1.SendLogsRequest) (*agentv1.SendLogsResponse, error) {
+	_, err := report[pb.Nothing](ctx, c, key.Host(c.hostID), req)
+	return &agentv1.SendLogsResponse{}, err
+}
+
+func watchHost(ctx context.Context, c *call, _ *agentv1.WatchHostRequest, send func(*agentv1.WatchHostResponse) error) error {
+	return follow(ctx, c, key.Duties(c.hostID), send, func(d *pb.Duties) (*agentv1.WatchHostResponse, error) {
+		res := &agentv1.WatchHostResponse{InstanceIds: d.InstanceIds}
+		for _, r := range d.LogRequests {
+			res.LogRequests = append(res.LogRequests, &agentv1.LogRequest{Id: r.Id, InstanceId: r.InstanceId, MaxBytes: r.MaxBytes})
+		}
+		return res, nil
+	})
+}
+
+func watchInstance(ctx context.Context, c *call, req *agentv1.WatchInstanceRequest, send func(*agentv1.WatchInstanceResponse) error) error {
+	return follow(ctx, c, key.Instance(req.InstanceId), send, func(inst *pb.Instance) (*agentv1.WatchInstanceResponse, error) {
+		if inst.HostId != c.hostID {
+			return &agentv1.WatchInstanceResponse{}, nil
+		}
+		jwks, err := c.joinKeys(ctx, inst.Build.GetJoinTokenSecret())
+		return &agentv1.WatchInstanceResponse{Order: instance.Order(inst), JoinKeys: jwks}, err
+	})
+}
+
+// joinKeys returns a JWKS. It is public only if sharedSecret is empty.
+func (g *Gateway) joinKeys(ctx context.Context, sharedSecret string) (string, error) {
+	secrets, err := g.keys.Secrets(ctx)
+	if err != nil {
+		return "", err
+	}
+	keys, err := secrets.JoinKeys(sharedSecret)
+	return string(keys.JWKS()), err
+}
+
+// follow sends a view of a row now, and again whenever the view changes.
+func follow[T any, P fsm.Ptr[T], Res proto.Message](ctx context.Context, c *call, k fsm.Key, send func(Res) error, view func(P) (Res, error)) error {
+	var sent proto.Message
+	for row, err := range c.cluster.Watch(ctx, k) {
+		if err != nil {
+			return err
+		}
+		state, err := decodeRow[T, P](row)
+		if err != nil {
+			return err
+		}
+		res, err := view(state)
+		if err != nil {
+			return err
+		}
+		if proto.Equal(res, sent) {
+			continue
+		}
+		if err := send(res); err != nil {
+			return canceled.Because("the stream broke: %v", err)
+		}
+		sent = res
+	}
+	return ctx.Err()
+}

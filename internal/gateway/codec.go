@@ -1,0 +1,95 @@
+package gateway
+
+import (
+	"bytes"
+	"compress/gzip"
+	"errors"
+	"fmt"
+	"io"
+	"net/http"
+
+	"connectrpc.com/connect"
+	"google.golang.org/protobuf/encoding/protojson"
+	"google.golang.org/protobuf/proto"
+)
+
+// compressMinBytes spares small responses, which gzip would only slow down.
+const compressMinBytes = 4 << 10
+
+// Connect decodes and measures a request before any handler runs, and its
+// errors carry no reason. The types here leave both jobs to [payload.decode].
+func wireOptions(limit int) connect.HandlerOption {
+	return connect.WithHandlerOptions(
+		connect.WithCodec(codec{name: "proto"}),
+		connect.WithCodec(codec{name: "json", json: true}),
+		connect.WithCodec(codec{name: "json; charset=utf-8", json: true}),
+		connect.WithCompression("gzip",
+			func() connect.Decompressor { return &inflater{limit: limit} },
+			func() connect.Compressor { return gzip.NewWriter(io.Discard) }),
+		connect.WithCompressMinBytes(compressMinBytes),
+	)
+}
+
+// A reply lets one handler type carry any response.
+type reply struct{ proto.Message }
+
+type codec struct {
+	name string
+	json bool
+}
+
+func (c codec) Name() string { return c.name }
+
+func (c codec) Marshal(v any) ([]byte, error) {
+	m, ok := v.(proto.Message)
+	switch {
+	case !ok:
+		return nil, fmt.Errorf("cannot encode a %T", v)
+	case c.json:
+		return protojson.MarshalOptions{EmitDefaultValues: true}.Marshal(m)
+	}
+	return proto.Marshal(m)
+}
+
+func (c codec) Unmarshal(data []byte, v any) error {
+	p, ok := v.(*payload)
+	if !ok {
+		return fmt.Errorf("cannot decode into a %T", v)
+	}
+	*p = payload{data: bytes.Clone(data), json: c.json} // Connect reuses data.
+	return nil
+}
+
+// An inflater stops one byte past the limit, which is enough to be refused.
+type inflater struct {
+	gzip  gzip.Reader
+	limit int
+	rest  io.LimitedReader
+}
+
+func (z *inflater) Reset(r io.Reader) error {
+	z.rest = io.LimitedReader{R: &z.gzip, N: int64(z.limit) + 1}
+	return z.gzip.Reset(r)
+}
+
+func (z *inflater) Read(p []byte) (int, error) { return z.rest.Read(p) }
+func (z *inflater) Close() error               { return z.gzip.Close() }
+
+// A limitedBody fails with our own error, which Connect passes on unchanged.
+type limitedBody struct {
+	io.ReadCloser
+	limit int
+}
+
+func limitBody(w http.ResponseWriter, body io.ReadCloser, limit int) limitedBody {
+	const framing = 5 // The prefix of a message in gRPC and in streams.
+	return limitedBody{http.MaxBytesReader(w, body, int64(limit+framing)), limit}
+}
+
+func (b limitedBody) Read(p []byte) (int, error) {
+	n, err := b.ReadCloser.Read(p)
+	if _, over := errors.AsType[*http.MaxBytesError](err); over {
+		return n, wireError(bodyTooLarge(b.limit))
+	}
+	return n, err
+}

@@ -1,0 +1,140 @@
+package gateway
+
+import (
+	"bytes"
+	"encoding/json"
+	"maps"
+	"slices"
+	"strings"
+
+	"google.golang.org/protobuf/encoding/protojson"
+	"google.golang.org/protobuf/encoding/protowire"
+	"google.golang.org/protobuf/proto"
+	"google.golang.org/protobuf/reflect/protoreflect"
+
+	"github.com/lobbynode/lobbynode/fsm"
+	"github.com/lobbynode/lobbynode/fsm/refuse"
+)
+
+const (
+	// The limits on a request's body, before and after decompression. Players
+	// are strangers, so their methods take less.
+	maxPlayerBody = 256 << 10
+	maxKeyBody    = 4 << 20
+	// maxDepth is the deepest nesting of messages in a request.
+	maxDepth = 16
+)
+
+func (r *route) maxBody() int {
+	if r.who&players != 0 {
+		return maxPlayerBody
+	}
+	return maxKeyBody
+}
+
+func bodyTooLarge(limit int) *fsm.Refusal {
+	return refuse.TooLarge.Because("the request's body is over this method's limit of %d bytes", limit)
+}
+
+// A payload is a request as it arrived.
+type payload struct {
+	data []byte
+	json bool
+}
+
+// decode is strict with JSON, where an unknown field is usually a typing
+// mistake. In binary it comes from a newer client, and is dropped.
+func (p *payload) decode(m proto.Message, limit int) *fsm.Refusal {
+	if len(p.data) > limit {
+		return bodyTooLarge(limit)
+	}
+	if !p.json {
+		if err := fromBinary(p.data, m); err != nil {
+			return blameBinary(p.data, m, err)
+		}
+		return nil
+	}
+	text := bytes.TrimPrefix(p.data, []byte("\ufeff"))
+	if len(bytes.TrimSpace(text)) == 0 {
+		return nil
+	}
+	if err := fromJSON(text, m); err != nil {
+		return blameJSON(text, m, err)
+	}
+	return nil
+}
+
+func fromBinary(data []byte, m proto.Message) error {
+	return proto.UnmarshalOptions{DiscardUnknown: true, RecursionLimit: maxDepth}.Unmarshal(data, m)
+}
+
+func fromJSON(text []byte, m proto.Message) error {
+	return protojson.UnmarshalOptions{RecursionLimit: maxDepth}.Unmarshal(text, m)
+}
+
+// blameBinary finds the field at fault, which the decoder's error leaves out, by
+// decoding each alone.
+func blameBinary(data []byte, m proto.Message, cause error) *fsm.Refusal {
+	fields := m.ProtoReflect().Descriptor().Fields()
+	for {
+		number, _, size := protowire.ConsumeField(data)
+		if size < 0 {
+			return refuse.BadRequest.Because("the body is not a protobuf %s: %s", proto.MessageName(m), plainly(cause))
+		}
+		if field := fields.ByNumber(number); field != nil && fromBinary(data[:size], m) != nil {
+			return refuse.BadRequest.Because("%s is malformed: %s", field.JSONName(), plainly(cause))
+		}
+		data = data[size:]
+	}
+}
+
+// blameJSON does the same for JSON.
+func blameJSON(text []byte, m proto.Message, cause error) *fsm.Refusal {
+	var members map[string]json.RawMessage
+	if json.Unmarshal(text, &members) != nil {
+		return refuse.BadRequest.Because("the body is not a JSON object: %s", plainly(cause))
+	}
+	fields := m.ProtoReflect().Descriptor().Fields()
+	for _, name := range slices.Sorted(maps.Keys(members)) {
+		field := fields.ByJSONName(name)
+		if field == nil {
+			field = fields.ByTextName(name)
+		}
+		if field == nil {
+			return refuse.BadRequest.Because("unknown field %q; %s", clip(name), listFields(fields))
+		}
+		err := fromJSON(slices.Concat([]byte(`{"`+name+`":`), members[name], []byte("}")), m)
+		switch {
+		case err == nil:
+		case field.Enum() != nil:
+			return refuse.BadRequest.Because("%s has the unknown value %q; use %s", name, clip(strings.Trim(string(members[name]), `"`)), valueNames(field.Enum()))
+		case field.Name() == "password": // The decoder would quote it.
+			return refuse.BadRequest.Because("password must be a string of valid UTF-8")
+		default:
+			// The position is within this field's text alone, so it would mislead.
+			_, problem, found := strings.Cut(plainly(err), "): ")
+			if !found {
+				problem = plainly(err)
+			}
+			return refuse.BadRequest.Because("%s is malformed: %s", name, problem)
+		}
+	}
+	return refuse.BadRequest.Because("the body is malformed: %s", plainly(cause))
+}
+
+func listFields(fields protoreflect.FieldDescriptors) string {
+	if fields.Len() == 0 {
+		return "this method takes none"
+	}
+	names := make([]string, fields.Len())
+	for i := range names {
+		names[i] = fields.Get(i).JSONName()
+	}
+	return "this method takes " + strings.Join(names, ", ")
+}
+
+// plainly returns a decoder's error as one short line of valid text.
+func plainly(err error) string {
+	text := strings.ToValidUTF8(clip(strings.TrimPrefix(err.Error(), "proto:")), "\ufffd")
+	return strings.Join(strings.Fields(text), " ")
+}

@@ -1,0 +1,99 @@
+package gateway
+
+import (
+	"context"
+	"errors"
+	"fmt"
+
+	"connectrpc.com/connect"
+
+	"github.com/lobbynode/lobbynode/api/lobbyv1"
+	"github.com/lobbynode/lobbynode/cluster"
+	"github.com/lobbynode/lobbynode/fsm"
+	"github.com/lobbynode/lobbynode/fsm/refuse"
+)
+
+const reasonHeader = "Lobby-Reason"
+
+// The reasons that no rule gives.
+const (
+	unavailable      refuse.Reason = "unavailable"
+	deadlineExceeded refuse.Reason = "deadline_exceeded"
+	canceled         refuse.Reason = "canceled"
+	unknownMethod    refuse.Reason = "unknown_method"
+	internal         refuse.Reason = fsm.ReasonInternal
+)
+
+// codeOf returns the code of a reason. Any that it does not know is `internal`.
+func codeOf(reason refuse.Reason) connect.Code {
+	switch reason {
+	case refuse.RoomFull, refuse.RoomLimit, refuse.InstanceFull, refuse.InstanceLimit, refuse.StorageFull,
+		refuse.RateLimited, refuse.Overloaded:
+		return connect.CodeResourceExhausted
+	case refuse.RoomClosed, refuse.WrongState, refuse.AlreadyInRoom, refuse.AlreadyInMatch, refuse.NotMember,
+		refuse.NoSeat, refuse.InstanceClosed, refuse.VersionMismatch, refuse.HostUnreachable:
+		return connect.CodeFailedPrecondition
+	case refuse.SessionReplaced, refuse.SessionExpired, refuse.BadCredentials:
+		return connect.CodeUnauthenticated
+	case refuse.RoomNotFound, refuse.InstanceNotFound, refuse.MatchNotFound, refuse.ModeNotFound,
+		refuse.HostNotFound, refuse.KeyNotFound, refuse.NoReconnect:
+		return connect.CodeNotFound
+	case refuse.NotOwner, refuse.WrongPassword, refuse.WrongRole, refuse.EntryNotAllowed:
+		return connect.CodePermissionDenied
+	case refuse.BadRequest, refuse.TooLarge, refuse.RequestConflict:
+		return connect.CodeInvalidArgument
+	case unavailable:
+		return connect.CodeUnavailable
+	case deadlineExceeded:
+		return connect.CodeDeadlineExceeded
+	case canceled:
+		return connect.CodeCanceled
+	case unknownMethod:
+		return connect.CodeUnimplemented
+	}
+	return connect.CodeInternal
+}
+
+// fail turns whatever ended a call into the error that its caller gets.
+func (g *Gateway) fail(ctx context.Context, r *route, err error) *connect.Error {
+	refusal := explain(ctx, err)
+	if refusal.Reason == fsm.ReasonInternal {
+		g.log.Error("a call failed", "event", "call_failed", "method", r.name(), "error", err)
+	}
+	g.failures.WithLabelValues(r.name(), refusal.Reason).Inc()
+	return wireError(refusal)
+}
+
+func explain(ctx context.Context, err error) *fsm.Refusal {
+	const retry = "the outcome is unknown, so retry on any node with the same requestId"
+	if refusal, ok := errors.AsType[*fsm.Refusal](err); ok {
+		return refusal
+	}
+	switch cause := context.Cause(ctx); {
+	case errors.Is(err, cluster.ErrOverloaded):
+		return refuse.Overloaded.Because("the cluster has more calls than it can take; retry shortly")
+	case errors.Is(err, cluster.ErrTooLarge):
+		return refuse.TooLarge.Because("the request is over the limit of %d bytes once encoded", cluster.MaxCallBytes)
+	case errors.Is(cause, context.DeadlineExceeded):
+		return deadlineExceeded.Because("the call's deadline passed; %s", retry)
+	case errors.Is(cause, context.Canceled):
+		return canceled.Because("the call was canceled; %s", retry)
+	case cause != nil:
+		return unavailable.Because("%v; %s", cause, retry)
+	case errors.Is(err, cluster.ErrUnavailable), errors.Is(err, errTimedOut):
+		return unavailable.Because("%v; %s", errTimedOut, retry)
+	}
+	return internal.Because("the node met an error, which is in its log; %s", retry)
+}
+
+func wireError(r *fsm.Refusal) *connect.Error {
+	err := connect.NewError(codeOf(refuse.Reason(r.Reason)), errors.New(r.Message))
+	err.Meta().Set(reasonHeader, r.Reason)
+	if detail, failed := connect.NewErrorDetail(&lobbyv1.ErrorReason{Reason: r.Reason}); failed == nil {
+		err.AddDetail(detail)
+	}
+	return err
+}
+
+// clip shortens a caller's text for an error message.
+func clip(text string) string { return fmt.Sprintf("%.200s", text) }

@@ -1,0 +1,181 @@
+// Package gateway serves the public API and the agents' API. It authenticates,
+// validates, and turns each request into a call or a read on the cluster. It
+// keeps no state of its own, so its crash leaves nothing half done. It is part
+// of lobbynode's implementation, not its public API.
+//
+// Start with routes.go. Only http.go and codec.go know how requests travel.
+package gateway
+
+import (
+	"context"
+	"errors"
+	"iter"
+	"log/slog"
+	"time"
+
+	"github.com/prometheus/client_golang/prometheus"
+	"github.com/prometheus/client_golang/prometheus/promauto"
+	"google.golang.org/protobuf/proto"
+
+	"github.com/lobbynode/lobbynode/cluster"
+	"github.com/lobbynode/lobbynode/fsm"
+	"github.com/lobbynode/lobbynode/fsm/pb"
+	"github.com/lobbynode/lobbynode/fsm/refuse"
+	"github.com/lobbynode/lobbynode/internal/auth"
+	"github.com/lobbynode/lobbynode/internal/hostid"
+)
+
+const (
+	// defaultTimeout bounds a call that came with no deadline, and maxTimeout
+	// one that came with a distant one.
+	defaultTimeout = 10 * time.Second
+	maxTimeout     = time.Minute
+	// minHostSecret keeps a host from choosing an identity that can be guessed.
+	minHostSecret = 16
+)
+
+var (
+	errTimedOut = errors.New("the cluster did not answer in time; it may be forming, or have lost its quorum")
+	errStopping = errors.New("this node is stopping")
+)
+
+// Cluster is what the gateway needs of the replicated store. A [*cluster.Node]
+// provides it, and documents each method.
+type Cluster interface {
+	Call(context.Context, *pb.Envelope) (*pb.Answer, error)
+	Renew(ctx context.Context, k fsm.Key, epoch uint64) (fsm.Row, bool, error)
+	Get(context.Context, fsm.Key) (fsm.Row, error)
+	Watch(context.Context, fsm.Key) iter.Seq2[fsm.Row, error]
+	Scan(ctx context.Context, prefix, after fsm.Key) iter.Seq2[fsm.Row, error]
+	Status(context.Context) cluster.Status
+	Ready(context.Context) error
+	ClusterID() string
+	Shards() int
+}
+
+// Config is what a gateway is made from. Only Open is optional.
+type Config struct {
+	Cluster Cluster
+	Keys    *auth.Keyring
+	// Open makes every request without a session token an admin's and an agent's.
+	// Whoever sets it must listen on loopback only.
+	Open     bool
+	Log      *slog.Logger
+	Registry prometheus.Registerer
+}
+
+// A Gateway answers API requests.
+type Gateway struct {
+	cluster Cluster
+	keys    *auth.Keyring
+	open    bool
+	log     *slog.Logger
+
+	stopping context.Context
+	stop     context.CancelFunc
+
+	latency  *prometheus.HistogramVec
+	failures *prometheus.CounterVec
+}
+
+// New returns a gateway. See [Gateway.Handler].
+func New(c Config) *Gateway {
+	metrics := promauto.With(c.Registry)
+	g := &Gateway{
+		cluster: c.Cluster, keys: c.Keys, open: c.Open, log: c.Log,
+		latency: metrics.NewHistogramVec(prometheus.HistogramOpts{
+			Name:    "lobbynode_call_duration_seconds",
+			Help:    "Time taken to answer or refuse an authenticated API call.",
+			Buckets: prometheus.ExponentialBuckets(0.00025, 2, 18),
+		}, []string{"method"}),
+		failures: metrics.NewCounterVec(prometheus.CounterOpts{
+			Name: "lobbynode_call_errors_total",
+			Help: "API calls that ended in an error.",
+		}, []string{"method", "reason"}),
+	}
+	g.stopping, g.stop = context.WithCancel(context.Background())
+	return g
+}
+
+// Drain ends streams and long waits with `unavailable`, so that their callers
+// move to another node. Ordinary calls are left to finish.
+func (g *Gateway) Drain() { g.stop() }
+
+// Ready returns nil once a call sent now can succeed, or else what is missing
+// when ctx ends.
+func (g *Gateway) Ready(ctx context.Context) error {
+	if g.stopping.Err() != nil {
+		return errStopping
+	}
+	if err := g.cluster.Ready(ctx); err != nil {
+		return err
+	}
+	_, err := g.keys.Secrets(ctx)
+	return err
+}
+
+// admit begins a call, if the credentials allow the route.
+func (g *Gateway) admit(ctx context.Context, r *route, credential, hostSecret string) (*call, error) {
+	ctx, cancel := context.WithTimeoutCause(ctx, defaultTimeout, errTimedOut)
+	defer cancel()
+	caller, err := g.authenticate(ctx, credential)
+	switch {
+	case err != nil:
+	case caller.Role&r.who == 0 && r.who == players:
+		err = refuse.WrongRole.Because("%s is for players; send the sessionToken that SessionService/Login returns", r.name())
+	case caller.Role&r.who == 0:
+		err = refuse.WrongRole.Because("%s needs the role %s, and this credential has %s", r.name(), r.who, caller.Role)
+	case r.who != agents:
+		return &call{Gateway: g, route: r, caller: caller}, nil
+	case len(hostSecret) < minHostSecret:
+		err = refuse.BadCredentials.Because("send the host's own secret, of at least %d characters, in the header %s", minHostSecret, hostid.Header)
+	default:
+		return &call{Gateway: g, route: r, caller: caller, hostID: hostid.Of(hostSecret)}, nil
+	}
+	return nil, g.fail(ctx, r, err)
+}
+
+func (g *Gateway) authenticate(ctx context.Context, credential string) (auth.Caller, error) {
+	if g.open && !auth.IsSession(credential) {
+		return auth.Caller{Role: auth.Admin | auth.Agent, ID: auth.RootKeyID}, nil
+	}
+	return g.keys.Authenticate(ctx, credential)
+}
+
+// serve runs an admitted call. It sends one response, or for a stream any number.
+func (c *call) serve(ctx context.Context, in *payload, send func(proto.Message) error) error {
+	if !c.route.stream {
+		defer prometheus.NewTimer(c.latency.WithLabelValues(c.route.name())).ObserveDuration()
+	}
+	ctx, cancel := c.bound(ctx)
+	defer cancel()
+	err := c.prepare(ctx, in)
+	if err == nil {
+		err = c.route.handle(ctx, c, send)
+	}
+	if err != nil {
+		return c.fail(ctx, c.route, err)
+	}
+	return nil
+}
+
+// bound limits how long a call can take.
+func (c *call) bound(ctx context.Context) (context.Context, context.CancelFunc) {
+	if c.route.waits {
+		return c.untilDrained(ctx)
+	}
+	if _, set := ctx.Deadline(); set {
+		return context.WithTimeoutCause(ctx, maxTimeout, errTimedOut)
+	}
+	return context.WithTimeoutCause(ctx, defaultTimeout, errTimedOut)
+}
+
+// untilDrained returns a context that ends when the node starts to stop.
+func (g *Gateway) untilDrained(parent context.Context) (context.Context, context.CancelFunc) {
+	ctx, cancel := context.WithCancelCause(parent)
+	forget := context.AfterFunc(g.stopping, func() { cancel(errStopping) })
+	return ctx, func() {
+		forget()
+		cancel(nil)
+	}
+}

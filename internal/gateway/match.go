@@ -1,0 +1,114 @@
+package gateway
+
+import (
+	"cmp"
+	"context"
+	"slices"
+
+	"golang.org/x/sync/errgroup"
+
+	"github.com/lobbynode/lobbynode/api/lobbyv1"
+	"github.com/lobbynode/lobbynode/fsm"
+	"github.com/lobbynode/lobbynode/fsm/key"
+	"github.com/lobbynode/lobbynode/fsm/match"
+	"github.com/lobbynode/lobbynode/fsm/pb"
+	"github.com/lobbynode/lobbynode/fsm/refuse"
+)
+
+// maxFetches is how many reads one ListMatches has in flight. Those that reach
+// a group together share one log entry.
+const maxFetches = 128
+
+func getMatch(ctx context.Context, c *call, req *lobbyv1.GetMatchRequest) (*lobbyv1.GetMatchResponse, error) {
+	m, _, err := get[pb.Match](ctx, c, key.Match(req.MatchId))
+	if err != nil {
+		return nil, err
+	}
+	started := m.Phase == pb.Match_PHASE_LIVE || m.Phase == pb.Match_PHASE_FINISHED
+	if !started || c.byPlayer() && !c.playsIn(m) {
+		return nil, refuse.MatchNotFound.Because("there is no match %q that this credential can see; it may not have started, or have passed match_retention", req.MatchId)
+	}
+	view := match.View(m)
+	if c.byPlayer() {
+		view.Webhook = nil
+	}
+	return &lobbyv1.GetMatchResponse{Match: view}, nil
+}
+
+func (c *call) playsIn(m *pb.Match) bool {
+	listed := slices.ContainsFunc(m.Players, func(p *pb.Participant) bool { return p.PlayerId == c.caller.ID })
+	// Someone seated after the start is listed only once the match is over.
+	return listed || m.Phase == pb.Match_PHASE_LIVE && slices.Contains(c.self.Seats, m.InstanceId)
+}
+
+func listMatches(ctx context.Context, c *call, req *lobbyv1.ListMatchesRequest) (*lobbyv1.ListMatchesResponse, error) {
+	if _, err := c.keys.Secrets(ctx); err != nil { // Until then the cluster has no ID or shards.
+		return nil, err
+	}
+	at, err := parseCursor(req.Cursor, c.cluster.ClusterID(), c.cluster.Shards())
+	if err != nil {
+		return nil, err
+	}
+	size := int(cmp.Or(req.PageSize, defaultPageSize))
+	ledgers, err := c.readLedgers(ctx, at, size+1)
+	if err != nil {
+		return nil, err
+	}
+	entries, more := at.advance(ledgers, budget{rows: size, bytes: maxPageBytes})
+	matches, err := c.fetchMatches(ctx, entries)
+	return &lobbyv1.ListMatchesResponse{Matches: matches, Cursor: at.String(), More: more}, err
+}
+
+// readLedgers returns, for each data group, up to limit entries past the cursor.
+func (c *call) readLedgers(ctx context.Context, at *cursor, limit int) ([][]*pb.LedgerEntry, error) {
+	ledgers := make([][]*pb.LedgerEntry, len(at.positions))
+	reads, ctx := errgroup.WithContext(ctx)
+	reads.SetLimit(maxFetches)
+	for i, position := range at.positions {
+		reads.Go(func() (err error) {
+			ledgers[i], err = c.readLedger(ctx, key.Ledger(fsm.Group(i+1)), position, limit)
+			return err
+		})
+	}
+	return ledgers, reads.Wait()
+}
+
+func (c *call) readLedger(ctx context.Context, ledger fsm.Key, after uint64, limit int) ([]*pb.LedgerEntry, error) {
+	var entries []*pb.LedgerEntry
+	for row, err := range c.cluster.Scan(ctx, key.LedgerAll.Key(ledger, ""), key.LedgerAll.Key(ledger, fsm.Ordinal(after))) {
+		if err != nil {
+			return nil, err
+		}
+		entry, err := decodeRow[pb.LedgerEntry](row)
+		if err != nil {
+			return nil, err
+		}
+		if entries = append(entries, entry); len(entries) == limit {
+			break
+		}
+	}
+	return entries, nil
+}
+
+// fetchMatches returns the entries' matches, in the order that they ended. One
+// that has another position was revised, and the cursor will come to it again.
+func (c *call) fetchMatches(ctx context.Context, entries []*pb.LedgerEntry) ([]*lobbyv1.Match, error) {
+	matches := make([]*lobbyv1.Match, len(entries))
+	reads, ctx := errgroup.WithContext(ctx)
+	reads.SetLimit(maxFetches)
+	for i, entry := range entries {
+		reads.Go(func() error {
+			m, _, err := get[pb.Match](ctx, c, key.Match(entry.MatchId))
+			if err == nil && m.Position == entry.Position {
+				matches[i] = match.View(m)
+			}
+			return err
+		})
+	}
+	if err := reads.Wait(); err != nil {
+		return nil, err
+	}
+	matches = slices.DeleteFunc(matches, func(m *lobbyv1.Match) bool { return m == nil })
+	slices.SortStableFunc(matches, func(a, b *lobbyv1.Match) int { return a.EndedAt.AsTime().Compare(b.EndedAt.AsTime()) })
+	return matches, nil
+}

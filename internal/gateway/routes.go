@@ -1,0 +1,127 @@
+package gateway
+
+import (
+	"context"
+
+	"google.golang.org/protobuf/proto"
+
+	agent "github.com/lobbynode/lobbynode/api/agentv1/agentv1connect"
+	"github.com/lobbynode/lobbynode/api/lobbyv1"
+	lobby "github.com/lobbynode/lobbynode/api/lobbyv1/lobbyv1connect"
+	"github.com/lobbynode/lobbynode/fsm"
+	"github.com/lobbynode/lobbynode/internal/auth"
+)
+
+// Who may call a route.
+const (
+	players  = auth.Player
+	agents   = auth.Agent
+	admins   = auth.Admin
+	backends = auth.Backend | admins
+	readers  = auth.Viewer | backends
+)
+
+// routes lists every method, who may call it, and how it is served.
+func routes() []*route {
+	return []*route{
+		unary(lobby.SessionServiceLoginProcedure, backends, login),
+		unary(lobby.SessionServiceHeartbeatProcedure, players, heartbeat),
+		unary(lobby.SessionServiceLogoutProcedure, players, logout),
+		unary(lobby.SessionServiceRevokeSessionProcedure, backends, revokeSession),
+		unary(lobby.SessionServiceGetSessionProcedure, players, getSession),
+
+		unary(lobby.RoomServiceCreateRoomProcedure, players, createRoom),
+		unary(lobby.RoomServiceJoinRoomProcedure, players, joinRoom),
+		unary(lobby.RoomServiceLeaveRoomProcedure, players, toRoom[*lobbyv1.LeaveRoomRequest, lobbyv1.LeaveRoomResponse]),
+		unary(lobby.RoomServiceStartRoomProcedure, players, toRoom[*lobbyv1.StartRoomRequest, lobbyv1.StartRoomResponse]),
+		unary(lobby.RoomServiceAckStartProcedure, players, toRoom[*lobbyv1.AckStartRequest, lobbyv1.AckStartResponse]),
+		unary(lobby.RoomServiceCancelStartProcedure, players, toRoom[*lobbyv1.CancelStartRequest, lobbyv1.CancelStartResponse]),
+		unary(lobby.RoomServiceTouchRoomProcedure, players, toRoom[*lobbyv1.TouchRoomRequest, lobbyv1.TouchRoomResponse]),
+		unary(lobby.RoomServiceCloseRoomProcedure, players|admins, toRoom[*lobbyv1.CloseRoomRequest, lobbyv1.CloseRoomResponse]),
+		unary(lobby.RoomServiceGetRoomProcedure, players|readers, getRoom),
+		unary(lobby.RoomServiceListRoomsProcedure, players|readers, listRooms),
+
+		unary(lobby.MatchServiceGetJoinTicketProcedure, players, getJoinTicket),
+		unary(lobby.MatchServicePeekReconnectProcedure, players|readers, peekReconnect),
+		unary(lobby.MatchServiceConsumeReconnectProcedure, players|backends, consumeReconnect),
+		unary(lobby.MatchServiceClearReconnectProcedure, players|backends, clearReconnect),
+		unary(lobby.MatchServiceRegisterReconnectProcedure, backends, registerReconnect),
+		unary(lobby.MatchServiceLeaveMatchProcedure, players, leaveMatch),
+		unary(lobby.MatchServiceGetMatchProcedure, players|readers, getMatch),
+		unary(lobby.MatchServiceListMatchesProcedure, readers, listMatches),
+
+		waiting(lobby.InstanceServiceSpawnInstanceProcedure, backends, spawnInstance),
+		waiting(lobby.InstanceServiceAssignMatchProcedure, backends, assignMatch),
+		waiting(lobby.InstanceServiceAllocateInstanceProcedure, backends, allocateInstance),
+		unary(lobby.InstanceServiceReserveSlotsProcedure, backends, toInstance[*lobbyv1.ReserveSlotsRequest, lobbyv1.ReserveSlotsResponse]),
+		unary(lobby.InstanceServiceReleaseSlotsProcedure, backends, toInstance[*lobbyv1.ReleaseSlotsRequest, lobbyv1.ReleaseSlotsResponse]),
+		unary(lobby.InstanceServiceStopInstanceProcedure, backends, toInstance[*lobbyv1.StopInstanceRequest, lobbyv1.StopInstanceResponse]),
+		unary(lobby.InstanceServiceCreateJoinTokenProcedure, backends, createJoinToken),
+		unary(lobby.InstanceServiceGetInstanceProcedure, readers, getInstance),
+		unary(lobby.InstanceServiceListInstancesProcedure, readers, listInstances),
+		unary(lobby.InstanceServiceGetInstanceLogsProcedure, readers, getInstanceLogs),
+
+		unary(lobby.FleetServiceListFleetsProcedure, readers, listFleets),
+		unary(lobby.FleetServiceListHostsProcedure, readers, listHosts),
+		unary(lobby.FleetServiceDrainHostProcedure, admins, drainHost),
+
+		unary(lobby.ClusterServiceGetStatusProcedure, auth.Viewer|admins, getStatus),
+		unary(lobby.ClusterServiceApplyGameProcedure, admins, applyGame),
+		unary(lobby.ClusterServiceCreateKeyProcedure, admins, createKey),
+		unary(lobby.ClusterServiceListKeysProcedure, auth.Viewer|admins, listKeys),
+		unary(lobby.ClusterServiceRevokeKeyProcedure, admins, revokeKey),
+
+		unary(agent.AgentServiceRegisterProcedure, agents, registerHost),
+		unary(agent.AgentServiceHeartbeatProcedure, agents, hostHeartbeat),
+		stream(agent.AgentServiceWatchHostProcedure, agents, watchHost),
+		stream(agent.AgentServiceWatchInstanceProcedure, agents, watchInstance),
+		unary(agent.AgentServiceReportProcedure, agents, reportInstance),
+		unary(agent.AgentServiceSendLogsProcedure, agents, sendLogs),
+	}
+}
+
+// A route is one method, apart from how its requests travel.
+type route struct {
+	procedure string
+	who       auth.Role
+	stream    bool
+	// waits exempts the method from the timeout on ordinary calls.
+	waits      bool
+	newRequest func() proto.Message
+	limits     *limits
+	handle     func(ctx context.Context, c *call, send func(proto.Message) error) error
+}
+
+// name returns such as lobby.v1.RoomService/JoinRoom.
+func (r *route) name() string { return r.procedure[1:] }
+
+func stream[Req any, P fsm.Ptr[Req], Res proto.Message](procedure string, who auth.Role, h func(context.Context, *call, P, func(Res) error) error) *route {
+	return &route{
+		procedure: procedure, who: who, stream: true, waits: true,
+		newRequest: func() proto.Message { return P(new(Req)) },
+		limits:     limitsOf(P(nil).ProtoReflect().Descriptor()),
+		handle: func(ctx context.Context, c *call, send func(proto.Message) error) error {
+			return h(ctx, c, c.request.(P), func(res Res) error { return send(res) })
+		},
+	}
+}
+
+// waiting is for a method that answers once, when the rules see fit.
+func waiting[Req any, P fsm.Ptr[Req], Res proto.Message](procedure string, who auth.Role, h func(context.Context, *call, P) (Res, error)) *route {
+	r := stream(procedure, who, func(ctx context.Context, c *call, req P, send func(Res) error) error {
+		res, err := h(ctx, c, req)
+		if err != nil {
+			return err
+		}
+		return send(res)
+	})
+	r.stream = false
+	return r
+}
+
+// unary is for a method that answers once, promptly.
+func unary[Req any, P fsm.Ptr[Req], Res proto.Message](procedure string, who auth.Role, h func(context.Context, *call, P) (Res, error)) *route {
+	r := waiting(procedure, who, h)
+	r.waits = false
+	return r
+}

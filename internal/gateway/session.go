@@ -1,0 +1,89 @@
+package gateway
+
+import (
+	"context"
+	"maps"
+	"math"
+	"slices"
+
+	"google.golang.org/protobuf/types/known/structpb"
+
+	"github.com/lobbynode/lobbynode/api/lobbyv1"
+	"github.com/lobbynode/lobbynode/fsm/key"
+	"github.com/lobbynode/lobbynode/fsm/pb"
+	"github.com/lobbynode/lobbynode/fsm/player"
+	"github.com/lobbynode/lobbynode/fsm/refuse"
+)
+
+func login(ctx context.Context, c *call, req *lobbyv1.LoginRequest) (*lobbyv1.LoginResponse, error) {
+	attributes, err := attributesOf(req.Attributes)
+	if err != nil {
+		return nil, err
+	}
+	secrets, err := c.keys.Secrets(ctx)
+	if err != nil {
+		return nil, err
+	}
+	session, err := ask[pb.Session](ctx, c, key.Player(req.PlayerId), &pb.Login{Version: req.Version, Attributes: attributes})
+	if err != nil {
+		return nil, err
+	}
+	return &lobbyv1.LoginResponse{SessionToken: secrets.SessionToken(req.PlayerId, session.Epoch), Epoch: session.Epoch}, nil
+}
+
+func attributesOf(values map[string]*structpb.Value) ([]*pb.Attribute, error) {
+	var attributes []*pb.Attribute
+	for _, name := range slices.Sorted(maps.Keys(values)) {
+		a := &pb.Attribute{Name: name}
+		switch v := values[name].GetKind().(type) {
+		case *structpb.Value_StringValue:
+			a.Value = &pb.Attribute_Text{Text: v.StringValue}
+		case *structpb.Value_BoolValue:
+			a.Value = &pb.Attribute_Flag{Flag: v.BoolValue}
+		case *structpb.Value_NumberValue:
+			if !math.IsNaN(v.NumberValue) && !math.IsInf(v.NumberValue, 0) {
+				a.Value = &pb.Attribute_Number{Number: v.NumberValue}
+			}
+		}
+		if a.Value == nil {
+			return nil, refuse.BadRequest.Because("attributes[%q] must be a string, a finite number or a boolean", clip(name))
+		}
+		attributes = append(attributes, a)
+	}
+	return attributes, nil
+}
+
+func heartbeat(ctx context.Context, c *call, _ *lobbyv1.HeartbeatRequest) (*lobbyv1.HeartbeatResponse, error) {
+	row, renewed, err := c.cluster.Renew(ctx, key.Player(c.caller.ID), c.caller.Epoch)
+	if err != nil {
+		return nil, err
+	}
+	p, err := decodeRow[pb.Player](row)
+	if err != nil {
+		return nil, err
+	}
+	if err := player.Check(p, c.caller.Epoch); err != nil {
+		return nil, err
+	}
+	if !renewed {
+		return nil, refuse.SessionExpired.Because("the session has ended; log in again")
+	}
+	roomID, leftReason := player.Presence(p)
+	return &lobbyv1.HeartbeatResponse{RoomId: roomID, LeftReason: leftReason}, nil
+}
+
+func logout(ctx context.Context, c *call, req *lobbyv1.LogoutRequest) (*lobbyv1.LogoutResponse, error) {
+	_, err := ask[pb.Nothing](ctx, c, key.Player(c.caller.ID), req)
+	return &lobbyv1.LogoutResponse{}, err
+}
+
+func revokeSession(ctx context.Context, c *call, req *lobbyv1.RevokeSessionRequest) (*lobbyv1.RevokeSessionResponse, error) {
+	_, err := ask[pb.Nothing](ctx, c, key.Player(req.PlayerId), req)
+	return &lobbyv1.RevokeSessionResponse{}, err
+}
+
+func getSession(ctx context.Context, c *call, _ *lobbyv1.GetSessionRequest) (*lobbyv1.GetSessionResponse, error) {
+	instanceID, held, err := c.findSeat(ctx, c.caller.ID, c.self)
+	roomID, _ := player.Presence(c.self)
+	return &lobbyv1.GetSessionResponse{PlayerId: c.caller.ID, RoomId: roomID, InstanceId: instanceID, CanReconnect: held}, err
+}

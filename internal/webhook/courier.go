@@ -1,0 +1,177 @@
+package webhook
+
+import (
+	"context"
+	"crypto/rand"
+	"errors"
+	"math"
+	"sync"
+	"sync/atomic"
+	"time"
+
+	"golang.org/x/sync/errgroup"
+
+	"github.com/lobbynode/lobbynode/fsm"
+	"github.com/lobbynode/lobbynode/fsm/key"
+	"github.com/lobbynode/lobbynode/fsm/pb"
+)
+
+// laneWidth is the most requests that one lane has in flight.
+const laneWidth = 8
+
+// A courier takes one group's matches to one endpoint, in two lanes. The first
+// tries each new match once. The second sweeps over whatever is left behind, so
+// a match that the endpoint keeps rejecting delays no new one.
+type courier struct {
+	*Sender
+	cluster  Cluster
+	group    fsm.Group
+	endpoint endpoint
+	pace     *pace
+
+	// tried is the ledger position that divides the lanes.
+	tried    atomic.Uint64
+	inFlight sync.Map // of positions
+	arrived  chan struct{}
+	failed   chan struct{}
+}
+
+func newCourier(s *Sender, c Cluster, group fsm.Group, e endpoint) *courier {
+	return &courier{
+		Sender: s, cluster: c, group: group, endpoint: e, pace: newPace(),
+		arrived: make(chan struct{}, 1), failed: make(chan struct{}, 1),
+	}
+}
+
+func (c *courier) run(ctx context.Context) {
+	var lanes sync.WaitGroup
+	defer lanes.Wait()
+	started := false
+	for ledger := range watch[pb.Ledger](ctx, c.cluster, key.Ledger(c.group), c.log) {
+		if !started {
+			started = true
+			c.tried.Store(ledger.Last)
+			lanes.Go(func() { c.sendNew(ctx) })
+			lanes.Go(func() { c.sendAgain(ctx) })
+		}
+		if ledger.Undelivered > 0 {
+			signal(c.arrived)
+		}
+	}
+}
+
+// sendNew and sendAgain also look every maxDelay, because a scan can be stale.
+func (c *courier) sendNew(ctx context.Context) {
+	l := newLane()
+	defer l.drain()
+	for sleep(ctx, maxDelay, c.arrived) {
+		c.sweep(ctx, l, c.tried.Load(), math.MaxUint64, c.tried.Store)
+	}
+}
+
+func (c *courier) sendAgain(ctx context.Context) {
+	l := newLane()
+	for round := 0; ctx.Err() == nil; round++ {
+		c.sweep(ctx, l, 0, c.tried.Load(), func(uint64) {})
+		l.drain()
+		if !l.failed.Swap(false) {
+			round = 0
+			sleep(ctx, maxDelay, c.failed)
+		}
+		sleep(ctx, backoff(round), nil)
+	}
+}
+
+type lane struct {
+	workers   errgroup.Group
+	lastStart time.Time
+	failed    atomic.Bool
+}
+
+func newLane() *lane {
+	l := &lane{}
+	l.workers.SetLimit(laneWidth)
+	return l
+}
+
+func (l *lane) drain() { _ = l.workers.Wait() } // Workers return no errors.
+
+// sweep starts an attempt at each undelivered match in (after, upTo], and tells
+// reached of each position that it passes.
+func (c *courier) sweep(ctx context.Context, l *lane, after, upTo uint64, reached func(uint64)) {
+	table, ledger := key.LedgerUndelivered, key.Ledger(c.group)
+	for row, err := range c.cluster.Scan(ctx, table.Key(ledger, ""), table.Key(ledger, fsm.Ordinal(after))) {
+		var entry *pb.LedgerEntry
+		if err == nil {
+			entry, err = fsm.Decode[pb.LedgerEntry](row.Data)
+		}
+		if err != nil {
+			l.failed.Store(true)
+			return
+		}
+		if entry.Position > upTo || !c.pace.wait(ctx, l.lastStart) {
+			return
+		}
+		if _, busy := c.inFlight.LoadOrStore(entry.Position, true); busy {
+			continue
+		}
+		reached(entry.Position)
+		l.workers.Go(func() error {
+			err := c.deliver(ctx, entry)
+			c.inFlight.Delete(entry.Position)
+			if err != nil && ctx.Err() == nil {
+				c.complain(entry, err)
+				l.failed.Store(true)
+				signal(c.failed)
+			}
+			return nil
+		})
+		l.lastStart = time.Now()
+	}
+}
+
+func (c *courier) complain(entry *pb.LedgerEntry, err error) {
+	c.complaint.Do(func() {
+		c.log.Warn("a webhook failed and will be retried; this is logged at most once a minute",
+			"event", "webhook_failed", "match", entry.MatchId, "error", err)
+	})
+}
+
+// deliver makes one attempt, and records it in the match.
+func (c *courier) deliver(ctx context.Context, entry *pb.LedgerEntry) error {
+	k := key.Match(entry.MatchId)
+	m, err := get[pb.Match](ctx, c.cluster, k)
+	if err != nil || m.Position != entry.Position || m.Webhook.GetDelivered() {
+		return err
+	}
+	attempt := &pb.WebhookAttempt{Position: entry.Position}
+	var failure error
+	if c.endpoint.url == "" {
+		// The match may be owed to a URL so new that this courier has yet to be replaced.
+		if settings, err := get[pb.Settings](ctx, c.cluster, key.Settings(c.group)); err != nil || endpointOf(settings).url != "" {
+			return err
+		}
+	} else if failure = c.send(ctx, m); failure != nil {
+		attempt.Error = failure.Error()
+	}
+	if err := ctx.Err(); err != nil {
+		return err
+	}
+	call := &pb.Call{Origin: []byte(k), Id: []byte(rand.Text()), Report: true}
+	answer, err := c.cluster.Call(ctx, fsm.NewEnvelope(k, attempt, call))
+	if answer.GetRefusal() != nil {
+		err = fsm.RefusalFromProto(answer.Refusal)
+	}
+	return errors.Join(failure, err)
+}
+
+func (c *courier) send(ctx context.Context, m *pb.Match) error {
+	err := c.endpoint.post(ctx, &c.client, m)
+	c.pace.record(err == nil)
+	result := "delivered"
+	if err != nil {
+		result = "failed"
+	}
+	c.attempts.WithLabelValues(result).Inc()
+	return err
+}
