@@ -1,0 +1,92 @@
+package agent
+
+import (
+	"context"
+	"fmt"
+	"net"
+	"strconv"
+	"time"
+
+	"github.com/lobbynode/lobbynode/api/control"
+)
+
+// A starting server is probed after a tenth of its age, within these bounds, so
+// the wait adds little to a quick start and a slow one costs few probes.
+const (
+	quickestProbe = 2 * time.Millisecond
+	slowestProbe  = 200 * time.Millisecond
+)
+
+// keepProbing posts the outcome of each probe until ctx ends.
+func (i *instance) keepProbing(ctx context.Context, port int, interval time.Duration, started bool) {
+	for first := time.Now(); ; {
+		began := time.Now()
+		health, err := probe(ctx, port, i.id, interval)
+		if ctx.Err() != nil || !i.post(func() { i.probed(health, err) }) {
+			return
+		}
+		wait, early := interval-time.Since(began), chan struct{}(nil)
+		if started = started || err == nil; !started {
+			wait, early = min(max(time.Since(first)/10, quickestProbe), slowestProbe, interval), i.probeNow
+		}
+		select {
+		case <-time.After(wait):
+		case <-early:
+		case <-ctx.Done():
+			return
+		}
+	}
+}
+
+func probe(ctx context.Context, port int, instanceID string, timeout time.Duration) (control.Health, error) {
+	ctx, cancel := context.WithTimeout(ctx, timeout)
+	defer cancel()
+	var dialer net.Dialer
+	conn, err := dialer.DialContext(ctx, "tcp", net.JoinHostPort(loopback, strconv.Itoa(port)))
+	if err != nil {
+		return control.Health{}, err
+	}
+	defer conn.Close()
+	// A reset leaves no TIME_WAIT, which could keep the next server off this port.
+	_ = conn.(*net.TCPConn).SetLinger(0)
+	defer context.AfterFunc(ctx, func() { _ = conn.SetReadDeadline(time.Now()) })()
+	health, err := control.ReadHealth(conn)
+	if err == nil && health.InstanceID != "" && health.InstanceID != instanceID {
+		err = fmt.Errorf("the health line is from instance %.64q; do two agents share a port range?", health.InstanceID)
+	}
+	return health, err
+}
+
+func (i *instance) probed(health control.Health, err error) {
+	rec := i.rec
+	if !i.alive() || rec.Stopping != "" {
+		return
+	}
+	i.lastProbe = err
+	switch {
+	case err == nil && (!rec.Started || rec.Failures > 0 || rec.Players != health.Players):
+		if !rec.Started {
+			i.log.Info("the game server is healthy", "event", "health_first_ok", "port", rec.Port, "took", time.Since(i.since))
+		}
+		rec.Started, rec.Failures, rec.Players = true, 0, health.Players
+		i.revise()
+	case err != nil && rec.Started:
+		rec.Failures++
+		i.revise()
+		if rec.Failures >= int(rec.Launch.FailureThreshold) {
+			i.fail(reasonUnresponsive, fmt.Sprintf("%d probes in a row failed; the last: %v", rec.Failures, err))
+		}
+	}
+}
+
+func (i *instance) checkStartup(now time.Time) {
+	timeout := time.Duration(i.rec.Launch.StartupTimeout)
+	if i.rec.Started || i.rec.Stopping != "" || !i.due(now, i.since.Add(timeout)) {
+		return
+	}
+	cause := fmt.Sprintf("no health line within %v", timeout)
+	if i.lastProbe != nil {
+		cause += fmt.Sprintf("; the last probe: %v", i.lastProbe)
+	}
+	i.fail(reasonStartupTimeout, cause)
+}

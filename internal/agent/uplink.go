@@ -1,0 +1,174 @@
+package agent
+
+import (
+	"context"
+	"errors"
+	"math/rand/v2"
+	"net"
+	"net/http"
+	"sync"
+	"time"
+
+	"connectrpc.com/connect"
+
+	"github.com/lobbynode/lobbynode/api/agentv1/agentv1connect"
+	"github.com/lobbynode/lobbynode/internal/hostid"
+)
+
+const (
+	// patience is how long a node may take over a dial, a ping or a heartbeat. With
+	// one a second, a silent node is left before the cluster's 5 s have passed.
+	patience = 2 * time.Second
+	// callTimeout bounds the calls that wait for more than a lease.
+	callTimeout = 10 * time.Second
+	// maxMessage is far above an order with every seat taken.
+	maxMessage = 16 << 20
+)
+
+// uplink is the way to the cluster: any node will do, and one is preferred.
+type uplink struct {
+	ctx        context.Context
+	transports []*http.Transport
+
+	mu        sync.Mutex
+	nodes     []*node
+	preferred int
+}
+
+// node is one stay at one server. Leaving it ends the calls made during the stay.
+type node struct {
+	agentv1connect.AgentServiceClient
+	url   string
+	stay  context.Context
+	leave context.CancelFunc
+}
+
+func newUplink(ctx context.Context, cfg Config, secret string) *uplink {
+	u := &uplink{ctx: ctx}
+	for _, url := range cfg.Servers {
+		t := newTransport()
+		client := agentv1connect.NewAgentServiceClient(credentials{t, cfg.Key, secret}, url, connect.WithReadMaxBytes(maxMessage))
+		u.transports, u.nodes = append(u.transports, t), append(u.nodes, u.arrive(client, url))
+	}
+	return u
+}
+
+func newTransport() *http.Transport {
+	var protocols http.Protocols
+	protocols.SetUnencryptedHTTP2(true)
+	protocols.SetHTTP2(true)
+	return &http.Transport{
+		Protocols:           &protocols,
+		HTTP2:               &http.HTTP2Config{SendPingTimeout: time.Second, PingTimeout: patience},
+		DialContext:         (&net.Dialer{Timeout: patience}).DialContext,
+		TLSHandshakeTimeout: patience,
+		IdleConnTimeout:     time.Minute,
+	}
+}
+
+// credentials follows no redirect, which would hand the secrets to another host.
+type credentials struct {
+	transport   *http.Transport
+	key, secret string
+}
+
+func (c credentials) Do(r *http.Request) (*http.Response, error) {
+	if c.key != "" {
+		r.Header.Set("Authorization", "Bearer "+c.key)
+	}
+	r.Header.Set(hostid.Header, c.secret)
+	return c.transport.RoundTrip(r)
+}
+
+func (u *uplink) arrive(client agentv1connect.AgentServiceClient, url string) *node {
+	stay, leave := context.WithCancel(u.ctx)
+	return &node{AgentServiceClient: client, url: url, stay: stay, leave: leave}
+}
+
+// pick returns the node for a call that has failed so many times in a row.
+func (u *uplink) pick(failures int) *node {
+	u.mu.Lock()
+	defer u.mu.Unlock()
+	return u.nodes[(u.preferred+failures)%len(u.nodes)]
+}
+
+// moveOn prefers the next node. A node that is cut off from its peers still
+// answers pings, so its watches would otherwise stay open and silent.
+func (u *uplink) moveOn() {
+	u.mu.Lock()
+	defer u.mu.Unlock()
+	if len(u.nodes) == 1 {
+		return
+	}
+	n := u.nodes[u.preferred]
+	u.nodes[u.preferred] = u.arrive(n.AgentServiceClient, n.url)
+	u.preferred = (u.preferred + 1) % len(u.nodes)
+	n.leave()
+}
+
+func (u *uplink) close() {
+	for _, t := range u.transports {
+		t.CloseIdleConnections()
+	}
+}
+
+// within returns a context that also ends when the node is left.
+func (n *node) within(ctx context.Context) (context.Context, context.CancelFunc) {
+	ctx, cancel := context.WithCancel(ctx)
+	stop := context.AfterFunc(n.stay, cancel)
+	return ctx, func() { stop(); cancel() }
+}
+
+// call makes one attempt at a unary method, such as AgentServiceClient.Report.
+func call[In, Out any](ctx context.Context, n *node, timeout time.Duration,
+	method func(agentv1connect.AgentServiceClient, context.Context, *connect.Request[In]) (*connect.Response[Out], error), in *In,
+) (*Out, error) {
+	ctx, done := n.within(ctx)
+	defer done()
+	ctx, cancel := context.WithTimeout(ctx, timeout)
+	defer cancel()
+	out, err := method(n, ctx, connect.NewRequest(in))
+	if err != nil {
+		return nil, err
+	}
+	return out.Msg, nil
+}
+
+// watch keeps a stream open, on one node or another, until ctx ends.
+func watch[In, Out any](ctx context.Context, u *uplink,
+	method func(agentv1connect.AgentServiceClient, context.Context, *connect.Request[In]) (*connect.ServerStreamForClient[Out], error),
+	in *In, receive func(*Out),
+) {
+	for failures := 0; ; failures++ {
+		n := u.pick(failures)
+		attempt, done := n.within(ctx)
+		if stream, err := method(n, attempt, connect.NewRequest(in)); err == nil {
+			for stream.Receive() {
+				failures = -1
+				receive(stream.Msg())
+			}
+			_ = stream.Close() // the session logs what is wrong with the cluster
+		}
+		done()
+		if n.stay.Err() != nil {
+			failures = -1
+		}
+		if !pause(ctx, backoff(failures+1)) {
+			return
+		}
+	}
+}
+
+// backoff grows from 25 ms to a second, spread so that retries do not march in step.
+func backoff(failures int) time.Duration {
+	d := min(25*time.Millisecond<<min(failures, 6), time.Second)
+	return d - rand.N(d/4)
+}
+
+// reasonOf returns the cluster's stable reason for an error, if it gave one.
+func reasonOf(err error) string {
+	if e, ok := errors.AsType[*connect.Error](err); ok {
+		return e.Meta().Get("Lobby-Reason")
+	}
+	return ""
+}
