@@ -1,10 +1,14 @@
 package gameserver_test
 
 import (
+	"bytes"
 	"fmt"
+	"log/slog"
+	"strings"
 	"testing"
 
 	"github.com/lobbynode/lobbynode/api/control"
+	"github.com/lobbynode/lobbynode/gameserver"
 )
 
 func TestPlayersComeAndGoWhileTheAgentIsAway(t *testing.T) {
@@ -70,6 +74,16 @@ func TestStrangeLinesAreRefusedAndTheLinkGoesOn(t *testing.T) {
 		}
 	}
 	r.join("ana", 1)
+}
+
+func TestRefusalWithNoSeqIsLogged(t *testing.T) {
+	var out bytes.Buffer
+	r := playing(t, func(c *gameserver.Config) { c.Logger = slog.New(slog.NewTextHandler(&out, nil)) })
+	fmt.Fprintln(r.Conn, `CMD_ACK {"error":"rate_limited"}`)
+	r.quiet()
+	if r.srv.Close(); !strings.Contains(out.String(), "rate_limited") {
+		t.Fatal(out.String())
+	}
 }
 
 func TestCloseSendsTheLastLines(t *testing.T) {

@@ -150,10 +150,14 @@ func (s *session) receive(line control.Line) error {
 	case control.Heartbeat:
 		s.reply(line, control.Ack{})
 	case control.Ack:
-		if line.Seq == s.helloSeq {
+		switch {
+		case !line.HasSeq:
+			s.link.log.Warn("the agent complains", "event", "control_refused", "error", msg.Err())
+		case line.Seq == s.helloSeq:
 			return s.welcome(msg)
+		default:
+			s.link.settle(line.Seq, msg)
 		}
-		s.link.settle(line.Seq, msg)
 	default:
 		s.link.server.command(msg, func(a control.Ack) { s.reply(line, a) })
 	}

@@ -93,6 +93,9 @@ class Server(asyncio.DatagramProtocol):
                 answer = self.command(verb, fields)
                 if "seq" in fields:
                     writer.write(encode("CMD_ACK", {"seq": fields["seq"], **answer}))
+            elif "seq" not in fields:
+                print(f"the agent complains: {fields}", file=sys.stderr)
+                continue
             elif fields["seq"] == hello:
                 if "error" in fields:
                     raise ConnectionError(f"HELLO was refused: {fields['error']}")
