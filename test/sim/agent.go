@@ -1,0 +1,155 @@
+package sim
+
+import (
+	"slices"
+	"time"
+
+	"github.com/lobbynode/lobbynode/api/agentv1"
+	"github.com/lobbynode/lobbynode/fsm"
+	"github.com/lobbynode/lobbynode/fsm/instance"
+	"github.com/lobbynode/lobbynode/fsm/key"
+	"github.com/lobbynode/lobbynode/fsm/pb"
+)
+
+// An agent keeps the contract in agent.proto, over a bad network.
+type agent struct {
+	*world
+	id       string
+	region   string
+	capacity int32
+	// running has the processes whose end the cluster has not yet stored.
+	running []*process
+
+	epoch    uint64
+	nextBeat time.Duration
+	// It does nothing while down, and cannot reach the cluster while cut off.
+	downUntil, cutUntil time.Duration
+	cutSince            time.Duration
+	dead                bool
+}
+
+func (w *world) startAgent() {
+	a := &agent{world: w, id: w.newID("host"), region: pick(w, "east", "west"), capacity: pick[int32](w, 1, 2, 4, 8)}
+	w.agents = append(w.agents, a)
+	w.history.hosts[a.id] = &lease{}
+	w.repeat(200*ms, a.act)
+}
+
+func (a *agent) act() bool {
+	if a.calm {
+		a.downUntil, a.cutUntil = 0, 0
+	}
+	if a.now < a.downUntil {
+		return true
+	}
+	if a.now >= a.cutUntil && a.fault(a.mix.agentFaults) {
+		a.suffer()
+		return !a.dead
+	}
+	linked := a.now >= a.cutUntil
+	if linked {
+		a.keepLease()
+		a.readDuties()
+	}
+	for _, p := range a.running {
+		if linked {
+			p.readOrder()
+		}
+		if p.act(); linked {
+			p.sendReport()
+		}
+	}
+	a.running = slices.DeleteFunc(a.running, func(p *process) bool { return p.status.Gone && p.stored == p.status.Revision })
+	return true
+}
+
+func (a *agent) suffer() {
+	until := a.now + a.between(100*ms, pick(a.world, time.Second, 7*time.Second, 12*time.Second))
+	what := pick(a.world, "restarts", "is cut off", "is cut off", "reboots")
+	if a.mix.hostDies {
+		what, a.mix.hostDies, a.dead = "dies", false, true
+	}
+	a.note("%s %s until %v", a.id, what, until)
+	a.reach("fault agent", what)
+	switch what {
+	case "is cut off":
+		a.cutSince, a.cutUntil = a.now, until
+	case "reboots", "dies":
+		for _, p := range a.running {
+			p.exit(false)
+		}
+		fallthrough
+	default:
+		a.downUntil, a.epoch = until, 0
+		for _, p := range a.running {
+			p.order, p.view = nil, nil
+		}
+	}
+}
+
+func (a *agent) keepLease() {
+	if a.now < a.nextBeat {
+		return
+	}
+	a.nextBeat = a.now + 800*ms
+	if epoch := a.epoch; epoch != 0 {
+		a.heartbeat(key.Host(a.id), epoch, func(accepted bool) {
+			if !accepted && a.epoch == epoch {
+				a.epoch = 0
+			}
+		})
+		return
+	}
+	request := &agentv1.RegisterRequest{Name: a.id, Address: "192.0.2.1", Region: a.region, Capacity: a.capacity}
+	a.report(key.Host(a.id), request, a.id, func(answer *pb.Answer) { a.epoch = body[pb.Host](answer).GetEpoch() })
+}
+
+// sees reports whether a watch on k has caught up.
+func (a *agent) sees(k fsm.Key) bool { return a.groupOf(k).serving() && !a.fault(3*a.mix.delay) }
+
+func (a *agent) readDuties() {
+	duties := a.state.duties[a.id]
+	if duties == nil || !a.sees(key.Host(a.id)) {
+		return
+	}
+	for _, id := range duties.InstanceIds {
+		if a.processes[id] != nil || !a.sees(key.Instance(id)) {
+			continue
+		}
+		if order := instance.Order(a.state.instances[id]); order != nil {
+			a.processes[id] = a.launch(id, order)
+			a.running = append(a.running, a.processes[id])
+		}
+	}
+	for _, r := range duties.LogRequests {
+		a.report(key.Host(a.id), &agentv1.SendLogsRequest{Id: r.Id, Text: "listening"}, a.id, nil)
+	}
+}
+
+func (p *process) readOrder() {
+	if view := p.state.instances[p.id]; (view != p.view || view == nil) && p.sees(key.Instance(p.id)) {
+		p.view, p.order = view, instance.Order(view)
+		p.disowned = p.order == nil
+	}
+}
+
+// sendReport sends all that the agent knows, if the cluster may not have it.
+func (p *process) sendReport() {
+	if p.stored == p.status.Revision || p.sent == p.status.Revision && p.now < p.resendAt {
+		return
+	}
+	p.sent, p.resendAt = p.status.Revision, p.now+time.Second
+	r, m := decode[agentv1.ReportRequest](fsm.Encode(p.status)), p.match
+	if r.Match != nil {
+		r.Match.Connections = slices.DeleteFunc(r.Match.Connections, func(c *agentv1.Connection) bool { return c.Revision <= p.stored })
+		if m.resultStored && p.chance(0.5) {
+			r.Match.Result = nil
+		}
+	}
+	p.report(key.Instance(p.id), r, p.agent.id, func(a *pb.Answer) {
+		p.require(a.Refusal == nil, checkNoFault, "a report on %s was refused: %v", p.id, a.Refusal)
+		if p.stored = max(p.stored, r.Revision); len(r.Match.GetResult()) > 0 {
+			m.resultStored = true
+		}
+	})
+}

@@ -1,0 +1,144 @@
+package sim
+
+import (
+	"github.com/lobbynode/lobbynode/fsm"
+	"github.com/lobbynode/lobbynode/fsm/game"
+	"github.com/lobbynode/lobbynode/fsm/key"
+	"github.com/lobbynode/lobbynode/fsm/pb"
+)
+
+// The checkers, which the package's documentation describes.
+const (
+	checkCaps       = "G1/caps"
+	checkSessions   = "G2/sessions"
+	checkOneRoom    = "G2/one-room"
+	checkKicks      = "G2/kicks"
+	checkDeadlines  = "G3/deadlines"
+	checkReferences = "G3/references"
+	checkDrain      = "G3/drain"
+	checkClock      = "G4/clock"
+	checkLeases     = "G4/leases"
+	checkRetries    = "G5/retries"
+	checkAnswered   = "G5/answered"
+	checkOneMatch   = "G6/one-match"
+	checkTickets    = "G6/tickets"
+	checkSurvival   = "G7/survival"
+	checkOutcomes   = "G8/outcomes"
+	checkReplicas   = "G9/replicas"
+	checkGauges     = "gauges"
+	checkWatches    = "watches"
+	checkNoFault    = "no-fault"
+)
+
+// history is what the checkers have seen happen, as opposed to what the rows say.
+type history struct {
+	ids        int
+	sessions   map[string]*session   // by player
+	hosts      map[string]*lease     // by host
+	creates    map[string]*creation  // by the room's name
+	placements map[string]*placement // by instance
+	outcomes   map[string]*outcome   // by match
+	// unchecked is set if a row has changed since references were last checked.
+	unchecked bool
+}
+
+func newHistory() history {
+	return history{
+		sessions: map[string]*session{}, hosts: map[string]*lease{}, creates: map[string]*creation{},
+		placements: map[string]*placement{}, outcomes: map[string]*outcome{},
+	}
+}
+
+// check runs after every entry.
+func (g *group) check(p *proposal, effects fsm.Effects) {
+	m := g.machine()
+	if m.Now() != g.clock {
+		g.fail(checkClock, "group %d: the log clock reads %d, and its entries add up to %d", g.id, m.Now(), g.clock)
+	}
+	if due := m.NextDeadline(); due != 0 && due <= g.clock {
+		g.fail(checkDeadlines, "group %d: a deadline has passed and not fired", g.id)
+	}
+	changes := g.absorb(effects.Changed)
+	for _, e := range effects.Events {
+		g.checkEvent(e)
+	}
+	for _, c := range p.calls {
+		g.noteBegun(c)
+	}
+	for i, r := range p.entry.Renewals {
+		g.checkRenewal(r, effects.Renewed[i])
+	}
+	for _, c := range changes {
+		g.checkChange(c, changes)
+	}
+	for _, a := range effects.Answers {
+		g.checkAnswer(a)
+	}
+	g.checkLeasesEnd()
+	if len(changes) > 0 {
+		g.checkGauges(g.leader)
+		g.history.unchecked = true
+	}
+	if g.history.unchecked && g.quiet() {
+		g.history.unchecked = false
+		g.checkReferences()
+	}
+}
+
+func (g *group) absorb(changed []fsm.Key) (changes []change) {
+	for _, k := range changed {
+		if row := g.machine().Get(k); row.Version != g.state.versions[k] {
+			c := g.state.absorb(row)
+			g.weigh(k, c.was, -1)
+			g.weigh(k, c.is, +1)
+			changes = append(changes, c)
+		}
+	}
+	return changes
+}
+
+func (g *group) checkChange(c change, entry []change) {
+	if c.row.Key[1] == '/' && c.row.Key.Tag() > '9' && c.is != nil {
+		g.note("%s is now %v", c.row.Key, c.is)
+	}
+	switch is := c.is.(type) {
+	case *pb.Player:
+		g.checkPlayer(c.row, c.was.(*pb.Player), is)
+	case *pb.Room:
+		g.checkRoom(c.row, c.was.(*pb.Room), is)
+	case *pb.Instance:
+		g.checkInstance(c.row, c.was.(*pb.Instance), is)
+	case *pb.Match:
+		g.checkMatch(c.row, c.was.(*pb.Match), is)
+	case *pb.Host:
+		g.checkHost(c.row, c.was.(*pb.Host), is)
+	case *pb.Fleet:
+		g.reachFleet(is)
+	case *pb.Permit:
+		if is != nil && c.was.(*pb.Permit) == nil {
+			g.checkPlacement(c.row.Key.ID(), is, entry)
+		}
+	case *pb.Settings:
+		for _, l := range g.history.hosts {
+			if g.id == fsm.Control {
+				l.touched = g.clock // A new host_lost_timeout counts from now.
+			}
+		}
+	}
+}
+
+func (g *group) checkEvent(e fsm.Event) {
+	switch e.Name {
+	case fsm.EventFault:
+		g.fail(checkNoFault, "a rule failed at %s: %s", fsm.Key(e.Attr("key")), e.Attr("error"))
+	case game.EventHostChanged:
+		if e.Attr("state") == game.Name(hostLost) {
+			g.checkHostLost(e.Attr("host"))
+		}
+	case game.EventMatchFinished:
+		g.outcomeOf(e.Attr("match")).revisions++
+	}
+	g.reach("event", e.Name)
+}
+
+func (g *group) lobby() *pb.LobbySettings { return g.state.settings[key.Settings(g.id)].GetLobby() }

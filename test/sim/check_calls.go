@@ -1,0 +1,165 @@
+package sim
+
+import (
+	"bytes"
+
+	"github.com/lobbynode/lobbynode/api/agentv1"
+	"github.com/lobbynode/lobbynode/api/lobbyv1"
+	"github.com/lobbynode/lobbynode/fsm"
+	"github.com/lobbynode/lobbynode/fsm/key"
+	"github.com/lobbynode/lobbynode/fsm/pb"
+	"github.com/lobbynode/lobbynode/fsm/refuse"
+)
+
+// A session is one player as their calls' answers tell it. Those come from one
+// group, in the order that the calls took effect.
+type session struct {
+	lease
+	// epoch is the current session's, or zero. highest is the last given out.
+	epoch, highest uint64
+	// open counts the calls that are in the log and have no answer yet, and ending
+	// those among them that end the session.
+	open, ending int
+	// tickets are the current session's. Those of ended sessions must be kicked.
+	tickets, voided []*pb.Grant
+}
+
+func (c *call) endsSession() bool {
+	switch c.request.(type) {
+	case *lobbyv1.LogoutRequest, *lobbyv1.RevokeSessionRequest:
+		return true
+	}
+	return false
+}
+
+// sessionOf returns the session that a call starts at, or nil.
+func (g *group) sessionOf(c *call) *session {
+	if origin := fsm.Key(c.envelope.Call.Origin); origin.Tag() == key.PlayerTag && c.reuses == nil {
+		return g.history.sessions[origin.ID()]
+	}
+	return nil
+}
+
+func (g *group) noteBegun(c *call) {
+	if _, ok := c.request.(*agentv1.RegisterRequest); ok {
+		l := g.history.hosts[c.envelope.Call.Caller]
+		l.beat, l.touched = g.clock, g.clock
+	}
+	if !c.begun {
+		c.begun = true
+		g.countOpen(c, +1)
+	}
+}
+
+func (g *group) countOpen(c *call, n int) {
+	if s := g.sessionOf(c); s != nil {
+		if s.open += n; c.endsSession() {
+			s.ending += n
+		}
+		s.touched = g.clock
+	}
+}
+
+func (g *group) checkAnswer(a *pb.Answer) {
+	c, reason := g.calls[fsm.CallID(a.Call)], a.Refusal.GetReason()
+	g.require(c != nil, checkRetries, "an answer came for no call: %v", a)
+	g.note("%s answered: %v", c, a)
+	switch {
+	case reason == fsm.ReasonInternal:
+		g.fail(checkNoFault, "%s was refused as internal", c)
+	case (reason == fsm.ReasonConflict) != (c.reuses != nil):
+		g.fail(checkRetries, "%s reuses an ID: %v, and was answered %q", c, c.reuses != nil, reason)
+	case c.envelope.Call.Report:
+	case reason == fsm.ReasonOverloaded:
+		if c.answer == nil && c.begun {
+			c.begun = false // It never ran.
+			g.countOpen(c, -1)
+		}
+		g.reach("refusal", reason)
+	case c.answer == nil:
+		if c.begun {
+			g.countOpen(c, -1)
+		}
+		c.begun, c.answer, c.answeredAt = true, a, g.clock
+		g.checkFirstAnswer(c, a)
+	case !bytes.Equal(a.Body, c.answer.Body) || reason != c.answer.Refusal.GetReason():
+		g.fail(checkRetries, "a retry of %s got a different answer", c)
+	default:
+		g.reach("retry answered again")
+	}
+}
+
+func (g *group) checkFirstAnswer(c *call, a *pb.Answer) {
+	s := g.sessionOf(c)
+	if s != nil {
+		g.checkSession(s, c, a)
+	}
+	if a.Refusal != nil {
+		g.reach("refusal", a.Refusal.Reason)
+		if m, ok := c.request.(*pb.CreateRoom); ok && c.reuses == nil && g.history.creates[m.Name].room != "" {
+			g.fail(checkRetries, "%s was refused, and yet made %s", c, m.Name)
+		}
+		return
+	}
+	switch m := c.request.(type) {
+	case *pb.ForSeat, *lobbyv1.CreateJoinTokenRequest:
+		if grant := body[pb.Grant](a); grant.Generation != 0 {
+			g.checkTicket(grant)
+			if c.envelope.Call.Caller != "" {
+				s.tickets = append(s.tickets, grant)
+			}
+		}
+	case *pb.Booking:
+		g.checkBooked(m, body[pb.Instance](a))
+	case *pb.CreateRoom, *pb.JoinRoom:
+		if r := body[pb.RoomAnswer](a).Room; memberOf(r, c.envelope.Call.Caller) == nil || len(r.Members) > int(r.Capacity) {
+			g.fail(checkCaps, "%s was answered with %s, which lacks its caller or is over its capacity", c, r.Id)
+		}
+	case *pb.Settings:
+		for _, other := range g.groups {
+			has := g.state.settings[key.Settings(other.id)]
+			g.require(has != nil && bytes.Equal(fsm.Encode(has), fsm.Encode(m)), checkCaps, "%s returned before group %d had the settings", c, other.id)
+		}
+	}
+}
+
+func (g *group) checkSession(s *session, c *call, a *pb.Answer) {
+	header, reason := c.envelope.Call, refuse.Reason(a.Refusal.GetReason())
+	turnedAway := reason == refuse.SessionReplaced || reason == refuse.SessionExpired
+	_, isLogin := c.request.(*pb.Login)
+	switch {
+	case isLogin:
+		g.checkLogin(s, c, body[pb.Session](a).GetEpoch())
+	case header.Caller != "" && header.Epoch != s.epoch && !turnedAway:
+		g.fail(checkSessions, "%s of %s ran in epoch %d, but the session's is %d", c, header.Caller, header.Epoch, s.epoch)
+	case header.Epoch == s.epoch && reason == refuse.SessionReplaced:
+		g.fail(checkSessions, "%s of %s was refused as replaced, with no later login", c, header.Caller)
+	case header.Epoch == s.epoch && reason == refuse.SessionExpired, c.endsSession() && !turnedAway:
+		s.end()
+	}
+}
+
+func (g *group) checkLogin(s *session, c *call, epoch uint64) {
+	if shared := !g.lobby().SingleSession && epoch == s.epoch && epoch != 0; shared {
+		g.reach("session shared")
+		return
+	}
+	g.require(epoch > s.highest, checkSessions, "%s got epoch %d, after %d", c, epoch, s.highest)
+	s.end()
+	s.epoch, s.highest = epoch, epoch
+}
+
+func (s *session) end() { s.epoch, s.voided, s.tickets = 0, append(s.voided, s.tickets...), nil }
+
+// checkKicked runs with no mail in flight, so the instances have heard.
+func (w *world) checkKicked(s *session) {
+	for _, t := range s.voided {
+		i := w.state.instances[t.InstanceId]
+		seat := seatOf(i, t.PlayerId)
+		if i.GetBooking().GetMatchId() == t.MatchId && seat.GetState() != seatGone && seat.MinGeneration <= t.Generation {
+			w.fail(checkKicks, "%s still accepts generation %d of %s, whose session has ended", i.Id, t.Generation, t.PlayerId)
+		}
+		w.reach("session kicked")
+	}
+	s.voided = nil
+}

@@ -1,0 +1,162 @@
+package sim
+
+import (
+	"slices"
+	"time"
+
+	"github.com/lobbynode/lobbynode/fsm"
+	"github.com/lobbynode/lobbynode/fsm/game"
+	"github.com/lobbynode/lobbynode/fsm/key"
+	"github.com/lobbynode/lobbynode/fsm/pb"
+)
+
+// A placement is an instance that a fleet has started.
+type placement struct {
+	fleet, host string
+	// It counts against its fleet until it has closed, or its host has been lost.
+	closed, lost bool
+	stopAsked    bool
+	allocatedAt  fsm.Time
+	// generations has those of the tickets given out.
+	generations []uint64
+}
+
+// checkPlacement counts a fleet's instances as it starts another. The limit may
+// have changed within the entry, and then either value will do.
+func (g *group) checkPlacement(fleet string, permit *pb.Permit, entry []change) {
+	g.history.placements[permit.InstanceId] = &placement{fleet: fleet, host: permit.HostId}
+	limit := game.Find(g.state.settings[key.Settings(g.id)].Fleets, fleet).GetMaxInstances()
+	for _, c := range entry {
+		if was, ok := c.was.(*pb.Settings); ok {
+			limit = max(limit, game.Find(was.GetFleets(), fleet).GetMaxInstances())
+		}
+	}
+	var n int32
+	for _, p := range g.history.placements {
+		if p.fleet == fleet && !p.closed && !p.lost {
+			n++
+		}
+	}
+	g.require(n <= limit, checkCaps, "with %s, fleet %s has %d instances and max_instances is %d", permit.InstanceId, fleet, n, limit)
+}
+
+func (g *group) checkInstance(row fsm.Row, was, is *pb.Instance) {
+	id := row.Key.ID()
+	placed := g.history.placements[id]
+	g.require(placed != nil, checkCaps, "%s exists with no permit", id)
+	g.reachInstance(was, is)
+	if was == nil {
+		g.state.instanceIDs = append(g.state.instanceIDs, id)
+	}
+	if is == nil {
+		g.require(was.State == closed, checkDeadlines, "%s vanished with no recorded reason", id)
+		return
+	}
+	timed := is.State == spawning || is.State == assigning || is.State == closed
+	switch process := g.processes[id]; {
+	case timed && row.Deadline() == 0:
+		g.fail(checkDeadlines, "%s has no deadline", id)
+	case (is.State >= stopping) != (is.ClosedReason != ""), was.GetState() >= stopping && is.State < was.State:
+		g.fail(checkDeadlines, "%s must stop once, for good, and with a reason", id)
+	case is.State == closed && !placed.lost && (process == nil || !process.status.Gone):
+		g.fail(checkCaps, "%s gave up its permit while its process may be running", id)
+	}
+	placed.closed = is.State == closed
+	g.checkSeats(was, is)
+	g.checkBooking(was, is)
+	if playing(is) && (!playing(was) || was.Booking.MatchId != is.Booking.MatchId) {
+		placed.allocatedAt = g.clock
+	}
+	if playing(was) && was.State == allocated && (is.State != allocated || !playing(is)) {
+		g.checkWhyMatchEnded(placed, was, is)
+	}
+}
+
+func (g *group) checkSeats(was, is *pb.Instance) {
+	if n := liveSeats(is); n > is.Shape.Capacity || n > 0 && is.State >= stopping {
+		g.fail(checkCaps, "%s has %d seats taken and a capacity of %d", is.Id, n, is.Shape.Capacity)
+	}
+	for _, s := range is.Seats {
+		switch {
+		case seatOf(is, s.PlayerId) != s:
+			g.fail(checkCaps, "%s has two seats on %s", s.PlayerId, is.Id)
+		case (s.State == seatReserved || s.State == seatHeld) && s.Deadline == 0:
+			g.fail(checkDeadlines, "the seat of %s on %s has no deadline", s.PlayerId, is.Id)
+		}
+	}
+	// A login can only kick a player from the seats that they have.
+	for _, s := range was.GetSeats() {
+		if session := g.history.sessions[s.PlayerId]; session != nil && seatOf(is, s.PlayerId).GetState() == seatGone {
+			here := func(t *pb.Grant) bool { return t.InstanceId == is.Id }
+			session.tickets, session.voided = slices.DeleteFunc(session.tickets, here), slices.DeleteFunc(session.voided, here)
+		}
+	}
+}
+
+func (g *group) checkBooking(was, is *pb.Instance) {
+	match := is.Booking.GetMatchId()
+	if is.Play != nil && g.processes[is.Id].played(match) == nil {
+		g.fail(checkTickets, "%s counts %s as begun, which its server has not acknowledged", is.Id, match)
+	}
+	if match == "" || is.Play.GetFinished() {
+		return
+	}
+	for _, other := range g.state.instances {
+		if other != is && other.Booking.GetMatchId() == match && !other.Play.GetFinished() {
+			g.fail(checkOneMatch, "%s is on both %s and %s", match, is.Id, other.Id)
+		}
+	}
+	if old := was.GetBooking().GetMatchId(); old != "" && old != match && !g.processes[is.Id].played(old).isOver() {
+		g.fail(checkOneMatch, "%s took %s while it had %s", is.Id, match, old)
+	}
+}
+
+func (p *process) played(match string) *playedMatch {
+	if p == nil {
+		return nil
+	}
+	return p.matches[match]
+}
+
+func (m *playedMatch) isOver() bool { return m != nil && m.over }
+
+// checkWhyMatchEnded requires a cause outside the cluster, or a limit that was
+// really reached, for the end of any running match.
+func (g *group) checkWhyMatchEnded(placed *placement, was, is *pb.Instance) {
+	p := g.processes[is.Id]
+	justified := p.played(was.Booking.MatchId).over || p.status.Gone
+	switch is.ClosedReason {
+	case game.Stopped:
+		justified = justified || placed.stopAsked || !was.Play.Confirmed
+	case game.HostLost:
+		justified = placed.lost
+	case game.EmptyReap:
+		justified = justified || liveSeats(was) == 0 && was.Players == 0 && was.PausedSince == 0
+	case game.MaxDuration:
+		justified = time.Duration(g.clock-placed.allocatedAt) >= shortMatch
+	default:
+		justified = justified || is.ClosedReason != "" && is.ClosedReason == p.status.StopReason
+	}
+	g.require(justified, checkSurvival, "%s ended %s for no good cause (%q)", is.Id, was.Booking.MatchId, is.ClosedReason)
+}
+
+func (g *group) checkTicket(t *pb.Grant) {
+	if g.processes[t.InstanceId].played(t.MatchId) == nil {
+		g.fail(checkTickets, "%s got a ticket for %s, which %s has not acknowledged", t.PlayerId, t.MatchId, t.InstanceId)
+	}
+	placed := g.history.placements[t.InstanceId]
+	g.require(!slices.Contains(placed.generations, t.Generation), checkTickets, "%s gave out generation %d twice", t.InstanceId, t.Generation)
+	placed.generations = append(placed.generations, t.Generation)
+	g.reach("ticket", t.Role)
+}
+
+func (g *group) checkBooked(asked *pb.Booking, got *pb.Instance) {
+	switch {
+	case asked.MatchId != got.Booking.GetMatchId(), asked.InstanceId != "" && asked.InstanceId != got.Id:
+		g.fail(checkOneMatch, "a booking of %s was answered with %s, which has %q", asked.MatchId, got.Id, got.Booking.GetMatchId())
+	case asked.MatchId != "" && g.processes[got.Id].played(asked.MatchId) == nil:
+		g.fail(checkTickets, "%s was answered before %s acknowledged it", asked.MatchId, got.Id)
+	case asked.Capacity != 0 && asked.Capacity != got.Shape.Capacity:
+		g.fail(checkCaps, "%s has a capacity of %d, not the %d asked for", got.Id, got.Shape.Capacity, asked.Capacity)
+	}
+}

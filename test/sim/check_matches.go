@@ -1,0 +1,75 @@
+package sim
+
+import (
+	"bytes"
+
+	"github.com/lobbynode/lobbynode/fsm"
+	"github.com/lobbynode/lobbynode/fsm/game"
+	"github.com/lobbynode/lobbynode/fsm/pb"
+)
+
+const (
+	pending  = pb.Match_PHASE_PENDING
+	live     = pb.Match_PHASE_LIVE
+	finished = pb.Match_PHASE_FINISHED
+)
+
+// An outcome is what has been announced about one match ID.
+type outcome struct {
+	revisions int32
+	// posted is the position of the last revision that the webhook took.
+	posted uint64
+}
+
+func (w *world) outcomeOf(match string) *outcome {
+	if w.history.outcomes[match] == nil {
+		w.history.outcomes[match] = &outcome{}
+	}
+	return w.history.outcomes[match]
+}
+
+func (g *group) checkMatch(row fsm.Row, was, is *pb.Match) {
+	id := row.Key.ID()
+	seen := g.outcomeOf(id)
+	if was.GetPhase() >= live && (is.GetInstanceId() != was.InstanceId || is.GetStartedAt() != was.StartedAt) {
+		g.checkForgotten(was, seen)
+		*seen, was = outcome{}, nil
+	}
+	g.reachMatch(was, is)
+	if is == nil {
+		return
+	}
+	owed := is.Webhook != nil && !is.Webhook.Delivered
+	switch {
+	case is.Phase < was.GetPhase(), (is.Phase == finished) != (is.Outcome != ""):
+		g.fail(checkOutcomes, "%s must finish once, for good, and with an outcome", id)
+	case is.Phase == finished && owed == (row.Deadline() != 0):
+		g.fail(checkDeadlines, "the retention of %s must run exactly when it owes the webhook nothing", id)
+	case is.Revision != seen.revisions || is.Revision > 2:
+		g.fail(checkOutcomes, "%s is at revision %d, and was announced %d times", id, is.Revision, seen.revisions)
+	case was.GetPhase() == finished && !sameOutcome(was, is) && (was.Final || is.Outcome != game.Settled || is.Revision != 2):
+		g.fail(checkOutcomes, "the outcome of %s changed from %s to %s", id, was.Outcome, is.Outcome)
+	case (is.Outcome == game.Settled) != (len(is.Result) > 0), is.Outcome == game.Settled && !is.Final:
+		g.fail(checkOutcomes, "%s must be settled, and final, exactly when it has a result", id)
+	case is.Outcome == game.Settled && !bytes.Equal(is.Result, g.processes[is.InstanceId].played(id).result):
+		g.fail(checkOutcomes, "%s has a result that %s did not send", id, is.InstanceId)
+	case is.Outcome == game.SettlementMissing && (is.Final || is.Cause == ""):
+		g.fail(checkOutcomes, "%s is missing its result, so it needs a cause and cannot be final", id)
+	}
+}
+
+func sameOutcome(a, b *pb.Match) bool {
+	return a.Outcome == b.Outcome && a.Revision == b.Revision && a.Final == b.Final && a.Cause == b.Cause && bytes.Equal(a.Result, b.Result)
+}
+
+// checkForgotten runs when a match that had begun is no longer stored.
+func (g *group) checkForgotten(m *pb.Match, seen *outcome) {
+	g.require(seen.revisions > 0, checkOutcomes, "%s was played on %s and is gone with no outcome", m.Id, m.InstanceId)
+	if m.Webhook != nil && seen.posted != m.Position && seen.revisions == m.Revision {
+		g.fail(checkOutcomes, "%s is gone, and the webhook never had it", m.Id)
+	}
+	if m.Deadline > g.clock {
+		g.reach("match evicted")
+	}
+	g.reach("match forgotten")
+}

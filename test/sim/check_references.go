@@ -1,0 +1,167 @@
+package sim
+
+import (
+	"slices"
+
+	"github.com/lobbynode/lobbynode/fsm/game"
+	"github.com/lobbynode/lobbynode/fsm/key"
+	"github.com/lobbynode/lobbynode/fsm/pb"
+)
+
+// checkReferences runs whenever no mail is in flight. Entities must then agree
+// about each other, so whatever has no deadline provably hangs on something that
+// has one.
+func (w *world) checkReferences() {
+	w.checkPlayersAgree()
+	w.checkRoomsAgree()
+	w.checkInstancesAgree()
+	w.checkMatchesAgree()
+	w.checkNobodyWaitsInVain()
+	for _, p := range w.players {
+		w.checkKicked(w.history.sessions[p.id])
+	}
+}
+
+func (w *world) checkPlayersAgree() {
+	for id, p := range w.state.players {
+		if p.Lapsed || p.RoomId != "" && memberOf(w.state.room(p.RoomId), id) == nil {
+			w.fail(checkReferences, "%s holds on to room %s, which they are out of", id, p.RoomId)
+		}
+		for _, instance := range p.Seats {
+			if seatOf(w.state.instances[instance], id).GetState() == seatGone {
+				w.fail(checkReferences, "%s holds on to a seat on %s, which has ended", id, instance)
+			}
+		}
+	}
+}
+
+func (w *world) checkRoomsAgree() {
+	open := 0
+	for _, r := range w.state.rooms {
+		if !isOpen(r) {
+			continue
+		}
+		open++
+		for _, m := range r.Members {
+			if w.state.players[m.PlayerId].GetRoomId() != r.Id {
+				w.fail(checkReferences, "room %s has %s, who does not know", r.Id, m.PlayerId)
+			}
+		}
+		switch phase := w.state.matches[r.MatchId].GetPhase(); {
+		case w.state.roomPermits[key.PermitOf(r.Id)] == nil:
+			w.fail(checkCaps, "room %s is open with no permit", r.Id)
+		case r.State == roomMatching && phase != pending, r.InstanceId != "" && phase != live:
+			w.fail(checkReferences, "room %s waits for news of %s, which will send none", r.Id, r.MatchId)
+		}
+	}
+	if n := len(w.state.roomPermits); n != open {
+		w.fail(checkReferences, "%d room permits are out for %d open rooms", n, open)
+	}
+}
+
+func (w *world) checkInstancesAgree() {
+	up, duties := 0, 0
+	for id, i := range w.state.instances {
+		if !isUp(i) {
+			continue
+		}
+		up++
+		switch match := i.Booking.GetMatchId(); {
+		case w.state.permits[id].GetUse() != i.Use:
+			w.fail(checkReferences, "%s is %v, and its fleet has it as %v", id, i.Use, w.state.permits[id].GetUse())
+		case !slices.Contains(w.state.duties[i.HostId].GetInstanceIds(), id):
+			w.fail(checkReferences, "%s is not among the duties of %s", id, i.HostId)
+		case (i.PausedSince == 0) != (w.state.hosts[i.HostId].State == hostOnline), i.Draining != w.state.hosts[i.HostId].Draining:
+			w.fail(checkReferences, "%s has missed news of %s", id, i.HostId)
+		case playing(i) && w.state.matches[match].GetInstanceId() != id:
+			w.fail(checkOneMatch, "%s is playing %s, which is not there", id, match)
+		}
+		for _, s := range i.Seats {
+			told := slices.Contains(w.state.players[s.PlayerId].GetSeats(), id)
+			if s.State != seatGone && (s.Announced || i.Play != nil) && !told {
+				w.fail(checkReferences, "%s has a seat on %s, and does not know", s.PlayerId, id)
+			}
+		}
+	}
+	for _, d := range w.state.duties {
+		duties += len(d.InstanceIds)
+	}
+	if len(w.state.permits) != up || duties != up {
+		w.fail(checkReferences, "%d instances have %d permits and %d places on hosts", up, len(w.state.permits), duties)
+	}
+}
+
+func (w *world) checkMatchesAgree() {
+	done := 0
+	for id, m := range w.state.matches {
+		switch i := w.state.instances[m.InstanceId]; m.Phase {
+		case pending:
+			w.checkBookingHeld(m)
+		case live:
+			if !playing(i) || i.Booking.MatchId != id {
+				w.fail(checkOutcomes, "%s is live, and %s will never finish it", id, m.InstanceId)
+			}
+		default:
+			if done++; !m.Final && w.processes[m.InstanceId].played(id).resultStored {
+				w.fail(checkOutcomes, "%s is %s, though %s was told that its result was stored", id, m.Outcome, m.InstanceId)
+			}
+		}
+	}
+	for _, e := range w.state.ledger {
+		if m := w.state.matches[e.MatchId]; m.GetPosition() != e.Position || e.Undelivered != (m.Deadline == 0) {
+			w.fail(checkOutcomes, "the ledger is wrong about %s", e.MatchId)
+		}
+	}
+	if len(w.state.ledger) != done {
+		w.fail(checkOutcomes, "the ledgers list %d of %d finished matches", len(w.state.ledger), done)
+	}
+}
+
+// checkBookingHeld finds the one holder of a pending match's booking.
+func (w *world) checkBookingHeld(m *pb.Match) {
+	holders := 0
+	for _, b := range w.state.waiting {
+		if b.MatchId == m.Id {
+			holders++
+			w.require(m.Deadline != 0, checkDeadlines, "%s waits in line with no deadline", m.Id)
+		}
+	}
+	for _, i := range w.state.instances {
+		if i.Booking.GetMatchId() == m.Id && i.Play == nil {
+			holders++
+		}
+	}
+	if holders != 1 {
+		w.fail(checkReferences, "the booking of %s has %d holders", m.Id, holders)
+	}
+}
+
+func (w *world) checkNobodyWaitsInVain() {
+	for k, b := range w.state.waiting {
+		f := w.state.fleets[k.ID()]
+		if w.state.matches[b.MatchId].GetPhase() != pending {
+			w.fail(checkReferences, "%s waits in line, and is not pending", b.MatchId)
+		}
+		if len(f.Backoffs) == 0 && w.instancesOf(k.ID()) < f.Settings.GetMaxInstances() && w.hostWithRoom(b.Region) {
+			w.fail(checkReferences, "%s waits, though fleet %s and a host have room", b.MatchId, k.ID())
+		}
+	}
+}
+
+func (w *world) instancesOf(fleet string) (n int32) {
+	for _, i := range w.state.instances {
+		if isUp(i) && i.Build.Settings.Name == fleet {
+			n++
+		}
+	}
+	return n
+}
+
+func (w *world) hostWithRoom(region string) bool {
+	for _, h := range w.state.hosts {
+		if game.HasRoom(h) && (region == "" || region == h.Region) {
+			return true
+		}
+	}
+	return false
+}

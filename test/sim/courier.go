@@ -1,0 +1,87 @@
+package sim
+
+import (
+	"math"
+
+	"github.com/lobbynode/lobbynode/fsm"
+	"github.com/lobbynode/lobbynode/fsm/pb"
+)
+
+// A courier carries one group's outbox to another. It is more careless than the
+// real one: it sends batches without waiting for earlier ones, so they overtake
+// each other.
+type courier struct {
+	from *group
+	to   fsm.Group
+	// sent is the last batch sent in this term.
+	sent     uint64
+	watching bool
+	// sealed and received tell the checkers whether mail is in flight.
+	sealed, received uint64
+}
+
+func (c *courier) countSealed() {
+	if d := c.from.machine().Outbox(c.to, c.sealed, math.MaxInt); d != nil {
+		c.sealed = d.Batches[len(d.Batches)-1].Seq
+	}
+}
+
+func (c *courier) restart() {
+	c.sent = 0
+	c.carry()
+}
+
+func (c *courier) carry() {
+	g := c.from
+	for {
+		d := g.machine().Outbox(c.to, c.sent, pick(g.world, 1, 1<<20))
+		if d == nil {
+			break
+		}
+		c.sent = d.Batches[len(d.Batches)-1].Seq
+		c.deliver(d)
+	}
+	if c.watching || g.machine().Backlog(c.to) == 0 {
+		return
+	}
+	// Go back to the last acknowledged batch if these do not arrive.
+	c.watching = true
+	sent := c.sent
+	g.after(400*ms, func() {
+		if c.watching = false; g.electing {
+			return
+		}
+		if c.received < sent || g.machine().Backlog(c.to) > 0 && len(g.waiting.entry.Acks) == 0 {
+			c.sent = 0
+		}
+		c.carry()
+	})
+}
+
+func (c *courier) deliver(d *pb.Delivery) {
+	g, term := c.from, c.from.term
+	g.groups[c.to].submit(func(p *proposal) {
+		p.entry.Deliveries = append(p.entry.Deliveries, d)
+		p.receipt = append(p.receipt, func() {
+			ack := &pb.Ack{To: uint32(c.to), Seq: c.received}
+			g.transmit(func() {
+				if g.term == term && !g.electing {
+					g.waiting.entry.Acks = append(g.waiting.entry.Acks, ack)
+					g.wakeIn(g.mix.tick)
+				}
+			})
+		})
+	})
+}
+
+// quiet reports whether every message between groups has been applied.
+func (w *world) quiet() bool {
+	for _, g := range w.groups {
+		for _, c := range g.couriers {
+			if c.received != c.sealed {
+				return false
+			}
+		}
+	}
+	return true
+}

@@ -1,0 +1,73 @@
+package sim
+
+import (
+	"strings"
+
+	"google.golang.org/protobuf/reflect/protoreflect"
+
+	"github.com/lobbynode/lobbynode/fsm/fleet"
+	"github.com/lobbynode/lobbynode/fsm/game"
+	"github.com/lobbynode/lobbynode/fsm/pb"
+)
+
+// Coverage counts how often each state, transition, reason and fault was reached.
+type Coverage map[string]int
+
+func (w *world) reach(words ...string) { w.reached[strings.Join(words, " ")]++ }
+
+// reachMove counts a change of state, from or to `none` for an absent row.
+func (w *world) reachMove(kind string, from, to protoreflect.Enum) {
+	name := func(e protoreflect.Enum) string {
+		if e.Number() == 0 {
+			return "none"
+		}
+		return game.Name(e)
+	}
+	if from.Number() != to.Number() {
+		w.reach(kind, name(from)+">"+name(to))
+	}
+}
+
+func (w *world) reachReason(kind, was, is string) {
+	if is != was && is != "" {
+		w.reach(kind, is)
+	}
+}
+
+func (w *world) reachRoom(was, is *pb.Room) {
+	w.reachMove("room", was.GetState(), is.State)
+	w.reachReason("room closed", was.GetClosedReason(), is.ClosedReason)
+	w.reachReason("room back", was.GetLastReason(), is.LastReason)
+}
+
+func (w *world) reachInstance(was, is *pb.Instance) {
+	w.reachMove("instance", was.GetState(), is.GetState())
+	w.reachReason("instance closed", was.GetClosedReason(), is.GetClosedReason())
+	for _, s := range is.GetSeats() {
+		old := seatOf(was, s.PlayerId)
+		w.reachMove("seat", old.GetState(), s.State)
+		w.reachReason("kick", old.GetKickReason(), s.KickReason)
+	}
+}
+
+func (w *world) reachMatch(was, is *pb.Match) {
+	w.reachMove("match", was.GetPhase(), is.GetPhase())
+	if is.GetRevision() <= was.GetRevision() {
+		return
+	}
+	w.reach("outcome", is.Outcome)
+	w.reachReason("cause", "", is.Cause)
+	if is.Revision == 2 {
+		w.reach("outcome revised")
+	}
+	for _, p := range is.Players {
+		w.reach("participant", p.Status)
+	}
+}
+
+func (w *world) reachFleet(f *pb.Fleet) {
+	if f != nil {
+		w.reach("fleet", fleet.View("", f).Status)
+		w.reachReason("waiting", "", f.WaitingReason)
+	}
+}

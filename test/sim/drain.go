@@ -1,0 +1,140 @@
+package sim
+
+import (
+	"fmt"
+	"time"
+
+	"github.com/lobbynode/lobbynode/fsm"
+	"github.com/lobbynode/lobbynode/fsm/game"
+	"github.com/lobbynode/lobbynode/fsm/key"
+	"github.com/lobbynode/lobbynode/fsm/pb"
+)
+
+// drainLimit is several times the longest chain of timeouts that a run can draw.
+const drainLimit = 3 * time.Minute
+
+// drain stops faults and clients, and waits for everything else to go by itself.
+func (w *world) drain() {
+	w.calm = true
+	w.note("faults and clients stop")
+	for limit := w.now + drainLimit; ; {
+		w.runUntil(w.now + time.Second)
+		w.stopUnreaped()
+		left := w.leftover()
+		if left == nil {
+			break
+		}
+		if w.now > limit {
+			panic(left)
+		}
+	}
+	w.outwaitDeadHosts()
+	for _, g := range w.groups {
+		for _, r := range g.replicas {
+			g.catchUp(r)
+		}
+		g.audit(g.machine().Freeze())
+	}
+}
+
+// stopUnreaped does what a backend has to for a fleet without empty_reap.
+func (w *world) stopUnreaped() {
+	for _, id := range w.state.instanceIDs {
+		i := w.state.instances[id]
+		if i.GetUse() == pb.Use_USE_BUSY && !i.Build.Settings.EmptyReap && !w.history.placements[id].stopAsked {
+			w.backend.stop(id)
+		}
+	}
+}
+
+// leftover describes something that should not be there at the end, or returns nil.
+func (w *world) leftover() *Violation {
+	if w.unanswered > 0 {
+		var oldest *call
+		for _, c := range w.calls {
+			if !c.done && !c.envelope.Call.Report && (oldest == nil || c.id() < oldest.id()) {
+				oldest = c
+			}
+		}
+		return w.violation(checkAnswered, "%s to %s was never answered", oldest, fsm.Key(oldest.envelope.To))
+	}
+	for _, a := range w.agents {
+		for _, p := range a.running {
+			if !a.dead && !isUp(w.state.instances[p.id]) {
+				return w.violation(checkDrain, "the process of %s is left on %s", p.id, a.id)
+			}
+		}
+	}
+	for _, g := range w.groups {
+		for row := range g.machine().Freeze().Scan("", "") {
+			if why := w.whyLeftover(row); why != "" {
+				return w.violation(checkDrain, "%s is left: %s", row.Key, why)
+			}
+		}
+	}
+	return nil
+}
+
+// whyLeftover returns "" for a row that may stay for ever.
+func (w *world) whyLeftover(row fsm.Row) string {
+	id := row.Key.ID()
+	switch table(row.Key) {
+	case "G/", "1/", "K/", "03":
+		return "" // Settings, keys and cursors.
+	case "Fp", "Fi", "H/", "Hd":
+		return "" // These agree with the instances, and lost hosts are checked last.
+	case "2/":
+		if l := decode[pb.Ledger](row.Data); l.Bytes != 0 || l.UndeliveredBytes != 0 {
+			return "it still counts bytes"
+		}
+		return ""
+	case "F/":
+		return w.whyPoolIsWrong(id)
+	case "i/":
+		i := w.state.instances[id]
+		if i.Use != pb.Use_USE_IDLE || i.State != ready || i.Draining {
+			return "it is not in a pool"
+		}
+		return ""
+	}
+	return "it should have ended"
+}
+
+func (w *world) whyPoolIsWrong(name string) string {
+	want := game.Find(w.admin.latest.Fleets, name)
+	if want == nil {
+		return "it was removed"
+	}
+	n, reaped := w.instancesOf(name), true
+	for _, i := range w.state.instances {
+		if has := i.Build.Settings; isUp(i) && has.Name == name {
+			if reaped = reaped && has.EmptyReap; has.Command[0] != want.Command[0] || has.Version != want.Version {
+				return "its roll never replaced " + i.Id
+			}
+		}
+	}
+	if n > want.WarmPool && reaped || n < want.WarmPool && w.hostWithRoom("") {
+		return fmt.Sprintf("it has %d instances, and a warm_pool of %d", n, want.WarmPool)
+	}
+	return ""
+}
+
+// outwaitDeadHosts runs the control group alone through the hour for which a lost
+// host stays listed.
+func (w *world) outwaitDeadHosts() {
+	g := w.groups[fsm.Control]
+	for _, dead := range w.agents {
+		for waited := time.Duration(0); dead.dead && (w.state.hosts[dead.id] != nil || w.state.duties[dead.id] != nil); waited += time.Second {
+			if waited > time.Hour+drainLimit {
+				w.fail(checkDrain, "%s is left, long after it was lost", dead.id)
+			}
+			e := &pb.Entry{Format: fsm.Format, Term: g.term, Elapsed: int64(time.Second)}
+			for _, a := range w.agents {
+				if !a.dead {
+					e.Renewals = append(e.Renewals, &pb.Renewal{Key: []byte(key.Host(a.id)), Epoch: a.epoch})
+				}
+			}
+			g.commit(&proposal{entry: e})
+		}
+	}
+}

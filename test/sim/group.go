@@ -1,0 +1,241 @@
+package sim
+
+import (
+	"slices"
+	"time"
+
+	"github.com/lobbynode/lobbynode/fsm"
+	"github.com/lobbynode/lobbynode/fsm/pb"
+)
+
+// A group stands in for one Raft group and its leader. Raft itself is taken on
+// trust: there is one log, and every replica applies a prefix of it.
+type group struct {
+	*world
+	id       fsm.Group
+	replicas []*replica
+	leader   *replica
+	log      []committed
+
+	term uint64
+	// electing is set while there is no leader, and stalledUntil while it is stuck.
+	electing     bool
+	stalledUntil time.Duration
+	waiting      proposal
+	inFlight     *proposal
+	proposedAt   time.Duration // zero before a term's first entry
+	alarm        time.Duration // when the leader next looks for work, or zero
+	couriers     []*courier    // by destination
+
+	// clock and gauges are the checkers' own versions of the machine's.
+	clock  fsm.Time
+	gauges map[fsm.Gauge]int
+	// beats has the leases that the entry being checked has renewed.
+	beats []*lease
+}
+
+// A proposal is an entry, and who waits for each of its parts.
+type proposal struct {
+	entry   *pb.Entry
+	calls   []*call
+	renewed []func(accepted bool)
+	receipt []func()
+}
+
+func newGroup(w *world, id fsm.Group) *group {
+	g := &group{world: w, id: id, term: 1, clock: 1, gauges: map[fsm.Gauge]int{}, waiting: proposal{entry: &pb.Entry{}}}
+	for range w.mix.replicas {
+		g.replicas = append(g.replicas, &replica{Machine: fsm.New(w.rules, w.layout, id)})
+	}
+	g.leader = g.replicas[0]
+	for _, to := range w.layout.Groups() {
+		g.couriers = append(g.couriers, &courier{from: g, to: to})
+	}
+	return g
+}
+
+func (g *group) machine() *fsm.Machine { return g.leader.Machine }
+
+func (w *world) groupOf(k fsm.Key) *group { return w.groups[w.layout.GroupOf(k)] }
+
+// serving reports whether a read or a watch would get through.
+func (g *group) serving() bool { return !g.electing && g.now >= g.stalledUntil }
+
+// submit sends something to the leader, for its next entry.
+func (g *group) submit(add func(*proposal)) {
+	g.transmit(func() {
+		if !g.electing {
+			add(&g.waiting)
+			g.wakeIn(0)
+		}
+	})
+}
+
+// heartbeat renews a lease. The reply may never come.
+func (w *world) heartbeat(k fsm.Key, epoch uint64, reply func(accepted bool)) {
+	w.groupOf(k).submit(func(p *proposal) {
+		p.entry.Renewals = append(p.entry.Renewals, &pb.Renewal{Key: []byte(k), Epoch: epoch})
+		p.renewed = append(p.renewed, reply)
+	})
+}
+
+// wakeIn has the leader propose after d, unless it is going to sooner.
+func (g *group) wakeIn(d time.Duration) {
+	at := max(g.now+d, g.stalledUntil, 1)
+	if g.inFlight != nil || g.alarm != 0 && g.alarm <= at {
+		return
+	}
+	g.alarm = at
+	g.after(at-g.now, func() {
+		if g.alarm != at {
+			return
+		}
+		if g.alarm = 0; g.serving() {
+			g.propose()
+		} else if !g.electing {
+			g.wakeIn(0)
+		}
+	})
+}
+
+func (g *group) propose() {
+	p := g.waiting
+	g.waiting, g.inFlight = proposal{entry: &pb.Entry{}}, &p
+	g.stamp(p.entry)
+	g.after(g.between(0, g.mix.commit), func() {
+		if g.inFlight != &p {
+			return
+		}
+		g.inFlight = nil
+		g.publish(&p, g.commit(&p))
+		g.planNextEntry()
+	})
+}
+
+// stamp leaves Elapsed unclamped after a stall, and sets a wall clock that is
+// different in each term and jumps about, since neither may matter.
+func (g *group) stamp(e *pb.Entry) {
+	const epoch = 1_800_000_000 * time.Second
+	skew := time.Duration(g.term*7%5) * time.Hour
+	e.Format, e.Term, e.Wall, e.Check = fsm.Format, g.term, int64(epoch+g.now-skew), g.machine().Position()
+	if g.proposedAt != 0 {
+		e.Elapsed = int64(g.now - g.proposedAt)
+	}
+	g.proposedAt = g.now
+}
+
+func (g *group) planNextEntry() {
+	e, deadline := g.waiting.entry, g.machine().NextDeadline()
+	switch {
+	case len(g.waiting.calls)+len(e.Renewals)+len(e.Deliveries) > 0:
+		g.wakeIn(0)
+	case deadline != 0:
+		g.wakeIn(min(max(time.Duration(deadline-g.clock), 10*ms), g.mix.tick))
+	case len(e.Acks) > 0:
+		g.wakeIn(g.mix.tick)
+	}
+}
+
+// commit appends a proposal to the log in the current term, applies it at the
+// leader and runs the checkers.
+func (g *group) commit(p *proposal) fsm.Effects {
+	e := p.entry
+	if e.Term == g.term {
+		g.clock += min(e.Elapsed, int64(time.Second))
+	}
+	p.calls = slices.DeleteFunc(p.calls, func(c *call) bool { return c.abandonIfOld(g.clock) })
+	for _, c := range p.calls {
+		e.Calls = append(e.Calls, c.envelope)
+	}
+	effects := g.apply(g.leader, g.term, e)
+	g.log = append(g.log, committed{g.term, e, g.machine().Position().Hash, len(effects.Answers)})
+	for _, to := range effects.Mailed {
+		g.couriers[to].countSealed()
+	}
+	for _, d := range e.Deliveries {
+		g.groups[d.From].couriers[g.id].received = g.machine().Received(fsm.Group(d.From))
+	}
+	g.check(p, effects)
+	return effects
+}
+
+// publish tells everyone who was waiting on the leader.
+func (g *group) publish(p *proposal, effects fsm.Effects) {
+	for i, reply := range p.renewed {
+		reply(effects.Renewed[i])
+	}
+	for _, reply := range p.receipt {
+		reply()
+	}
+	for _, a := range effects.Answers {
+		if c := g.calls[fsm.CallID(a.Call)]; !c.done {
+			g.transmit(func() { c.finish(a) })
+		}
+	}
+	for _, to := range effects.Mailed {
+		g.couriers[to].carry()
+	}
+}
+
+// suffer inflicts one fault on the group.
+func (g *group) suffer() {
+	switch n := g.rng.IntN(10); {
+	case g.electing:
+	case n < 2:
+		g.elect()
+	case n < 4:
+		g.electMidEntry(g.now + time.Second)
+	case n < 5:
+		g.stalledUntil = g.now + g.outage()
+		g.note("group %d stalls until %v", g.id, g.stalledUntil)
+		g.reach("fault stall")
+	default:
+		g.disturb(pick(g.world, g.replicas...))
+	}
+}
+
+// outage is usually brief, and sometimes longer than any lease.
+func (g *group) outage() time.Duration {
+	return g.between(10*ms, pick(g.world, 100*ms, 500*ms, 1000*ms, 6000*ms))
+}
+
+// electMidEntry waits for an entry to be in flight, which is the worst moment.
+func (g *group) electMidEntry(limit time.Duration) {
+	switch {
+	case g.electing || g.calm:
+	case g.inFlight != nil || g.now > limit:
+		g.elect()
+	default:
+		g.after(max(g.mix.commit/2, 5*ms), func() { g.electMidEntry(limit) })
+	}
+}
+
+// elect deposes the leader. All that it held in memory is lost, and nobody hears
+// what became of its last entry.
+func (g *group) elect() {
+	last := g.inFlight
+	g.electing, g.inFlight, g.alarm, g.proposedAt = true, nil, 0, 0
+	g.waiting = proposal{entry: &pb.Entry{}}
+	g.note("group %d loses its leader", g.id)
+	g.after(g.outage(), func() {
+		g.leader = pick(g.world, g.replicas...)
+		g.catchUp(g.leader)
+		fate := "none"
+		if last != nil {
+			fate = pick(g.world, "lost", "committed", "slipped")
+		}
+		g.note("group %d has a leader for term %d; entry in flight: %s", g.id, g.term+1, fate)
+		g.reach("fault election, entry in flight", fate)
+		if fate == "committed" {
+			g.commit(last)
+		}
+		if g.term++; fate == "slipped" {
+			g.commit(last)
+		}
+		g.electing, g.stalledUntil = false, 0
+		g.propose()
+		for _, c := range g.couriers {
+			c.restart()
+		}
+	})
+}

@@ -1,0 +1,114 @@
+package sim
+
+import (
+	"slices"
+	"time"
+
+	"github.com/lobbynode/lobbynode/fsm/game"
+	"github.com/lobbynode/lobbynode/fsm/pb"
+)
+
+// A mix is the size, pace and luck of one run. Each fault is absent from some
+// runs and common in others: with all of them always on, few matches would get
+// far enough to reach the later states.
+type mix struct {
+	shards, replicas, hosts, players int
+
+	busyFor, tick, latency, commit                    time.Duration
+	playerEvery, backendEvery, adminEvery, faultEvery time.Duration
+
+	// The chance of each, per message.
+	loss, delay, repeats float64
+	// The chance, per turn, that a player does something senseless, that an agent
+	// fails, and that a game server does.
+	folly, agentFaults, serverFaults float64
+	// The chance that a launch or a webhook delivery goes wrong.
+	badLaunches, webhookFaults float64
+	// flood has a player send more calls at once than their inbox holds.
+	flood bool
+	// hostDies has an agent go for good.
+	hostDies bool
+}
+
+func (w *world) drawMix() mix {
+	return mix{
+		shards: pick(w, 1, 2, 2, 3, 4), replicas: pick(w, 2, 2, 2, 3), hosts: pick(w, 1, 2, 2, 3), players: 2 + w.rng.IntN(5),
+		busyFor: w.between(8*time.Second, 20*time.Second), tick: pick(w, 250*ms, 700*ms, 1000*ms),
+		latency: pick(w, ms, 10*ms, 80*ms), commit: pick(w, ms, 10*ms, 60*ms),
+		playerEvery: pick(w, 300*ms, 600*ms), backendEvery: pick(w, 200*ms, 600*ms, 5000*ms),
+		adminEvery: pick(w, 1000*ms, 3000*ms, time.Minute), faultEvery: pick(w, 500*ms, 2000*ms, 8000*ms),
+		loss: pick(w, 0, 0.01, 0.1), delay: pick(w, 0, 0.01, 0.1), repeats: pick(w, 0, 0.03, 0.15),
+		folly: pick(w, 0.02, 0.1, 0.3), agentFaults: pick(w, 0, 0.01, 0.03), serverFaults: pick(w, 0, 0.01, 0.04),
+		badLaunches: pick(w, 0, 0.1, 0.4), webhookFaults: pick(w, 0, 0.3, 1),
+		flood: w.chance(0.04), hostDies: w.chance(0.03),
+	}
+}
+
+// seconds draws a setting. All are short, so that a run of seconds meets them.
+func (w *world) seconds(lo, hi time.Duration) int64 {
+	return int64(w.between(lo*time.Second, hi*time.Second).Round(100 * ms))
+}
+
+func (w *world) drawSettings() *pb.Settings {
+	lobby := game.DefaultLobby()
+	lobby.RequestRetention, lobby.SingleSession = w.seconds(3, 8), w.chance(0.85)
+	lobby.StartAckTimeout, lobby.GameIdleTimeout = w.seconds(1, 3), w.seconds(1, 6)
+	lobby.WaitTimeout = pick(w, 0, w.seconds(2, 8), w.seconds(2, 8))
+	lobby.ClosedRetention, lobby.MatchRetention = w.seconds(1, 4), w.seconds(2, 12)
+	w.drawLimits(lobby)
+	s := &pb.Settings{Lobby: lobby, Fleets: []*pb.FleetSettings{w.drawFleet("arena")}}
+	if w.chance(0.5) {
+		s.Fleets = append(s.Fleets, w.drawFleet("beta"))
+	}
+	for _, name := range []string{"duel", "party"} {
+		s.Modes = append(s.Modes, w.drawMode(s, name))
+	}
+	return s
+}
+
+// drawLimits draws the lobby's settings that an admin also changes later.
+func (w *world) drawLimits(lobby *pb.LobbySettings) {
+	lobby.MaxRooms = pick[int32](w, 0, 0, 1, 2, 3)
+	lobby.LeaseTtl, lobby.SessionIdle, lobby.HostLostTimeout = w.seconds(2, 4), w.seconds(2, 10), w.seconds(2, 8)
+	lobby.MatchStorage = pick[int64](w, 200, 1000, 256e6)
+	lobby.WebhookUrl = pick(w, "", "https://backend.example/results")
+}
+
+func (w *world) drawFleet(name string) *pb.FleetSettings {
+	f := game.DefaultFleet(name)
+	f.Command, f.Reuse, f.EmptyReap = []string{w.newID("build")}, w.chance(0.5), w.chance(0.85)
+	if name != "arena" {
+		f.Version = pick(w, "", "2")
+	}
+	w.drawSizes(f)
+	f.StartupTimeout, f.SetMatchTimeout, f.SetMatchRetries = w.seconds(2, 3), int64(500*ms), pick[int32](w, 0, 2)
+	f.ReservationTimeout, f.ReconnectWindow, f.EmptyGrace = w.seconds(1, 4), w.seconds(1, 4), w.seconds(1, 3)
+	f.LobbyLostTimeout, f.StopGrace = w.seconds(2, 8), w.seconds(1, 2)
+	return f
+}
+
+func (w *world) drawSizes(f *pb.FleetSettings) {
+	f.MaxInstances = pick[int32](w, 0, 1, 1, 2, 2, 3, 3, 4, 4, 6, 6)
+	f.WarmPool, f.WarmCooldown = min(pick[int32](w, 0, 0, 1, 2), f.MaxInstances), w.seconds(0, 2)
+}
+
+func (w *world) drawMode(s *pb.Settings, name string) *pb.ModeSettings {
+	m := game.DefaultMode(name, s.Lobby)
+	for _, f := range s.Fleets {
+		m.Fleets = append(m.Fleets, f.Name)
+	}
+	if w.chance(0.3) {
+		slices.Reverse(m.Fleets)
+	}
+	m.Fleets = m.Fleets[:1+w.rng.IntN(len(m.Fleets))]
+	m.Entry = []string{game.EntryBackend, game.EntryPrivate}
+	if w.chance(0.1) {
+		m.Entry = []string{pick(w, m.Entry...)}
+	}
+	m.TeamSize, m.QueueTimeout, m.MaxDuration = pick[int32](w, 1, 2), w.seconds(1, 6), pick(w, 0, int64(shortMatch))
+	m.ResultOptional, m.JoinInProgress = w.chance(0.3), w.chance(0.4)
+	return m
+}
+
+// shortMatch is the max_duration of the modes that have one.
+const shortMatch = 5 * time.Second

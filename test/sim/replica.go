@@ -1,0 +1,78 @@
+package sim
+
+import (
+	"bytes"
+	"maps"
+
+	"github.com/lobbynode/lobbynode/fsm"
+	"github.com/lobbynode/lobbynode/fsm/pb"
+)
+
+// A replica is one node's copy of a group. Followers apply the log late.
+type replica struct {
+	*fsm.Machine
+	// frozen is its last snapshot. It is written out only when needed, long after
+	// the machine has moved on, which must not have changed it.
+	frozen *fsm.View
+}
+
+// committed is an entry of the log, and what it did to the first replica to apply it.
+type committed struct {
+	term    uint64
+	entry   *pb.Entry
+	hash    uint64
+	answers int
+}
+
+func (g *group) apply(r *replica, term uint64, e *pb.Entry) fsm.Effects {
+	effects, err := r.Apply(term, e)
+	if err != nil || effects.Diverged {
+		g.fail(checkReplicas, "group %d: a replica rejected an entry: diverged=%v, error %v", g.id, effects.Diverged, err)
+	}
+	return effects
+}
+
+// catchUp applies the rest of the log, and compares the replica with the first
+// one after every entry.
+func (g *group) catchUp(r *replica) {
+	from := int(r.Position().Entries)
+	for i, c := range g.log[from:] {
+		if effects := g.apply(r, c.term, c.entry); r.Position().Hash != c.hash || len(effects.Answers) != c.answers {
+			g.fail(checkReplicas, "group %d: two replicas differ after entry %d", g.id, from+i+1)
+		}
+	}
+	g.checkGauges(r)
+}
+
+// disturb does to a replica one of the things that involve a snapshot.
+func (g *group) disturb(r *replica) {
+	switch n := g.rng.IntN(3); {
+	case n == 0 && r != g.leader:
+		g.restore(r, g.machine().Freeze())
+		g.reach("fault snapshot installed")
+	case n == 1 && r != g.leader && r.frozen != nil:
+		r.Machine = fsm.New(g.rules, g.layout, g.id)
+		g.restore(r, r.frozen)
+		g.reach("fault restart from snapshot")
+	default:
+		g.catchUp(r)
+		r.frozen = r.Freeze()
+		g.audit(r.frozen)
+	}
+}
+
+func (g *group) restore(r *replica, v *fsm.View) {
+	var file bytes.Buffer
+	err := v.Save(&file)
+	if err == nil {
+		err = r.Restore(&file)
+	}
+	g.require(err == nil, checkReplicas, "group %d: a snapshot did not restore: %v", g.id, err)
+	g.note("group %d restores a replica to entry %d", g.id, r.Position().Entries)
+}
+
+func (g *group) checkGauges(r *replica) {
+	if got := r.Gauges(); !maps.Equal(got, g.gauges) {
+		g.fail(checkGauges, "group %d: the gauges are %v, and the rows add up to %v", g.id, got, g.gauges)
+	}
+}

@@ -1,0 +1,226 @@
+package sim
+
+import (
+	"slices"
+
+	"github.com/lobbynode/lobbynode/api/lobbyv1"
+	"github.com/lobbynode/lobbynode/fsm"
+	"github.com/lobbynode/lobbynode/fsm/game"
+	"github.com/lobbynode/lobbynode/fsm/key"
+	"github.com/lobbynode/lobbynode/fsm/pb"
+)
+
+const (
+	spawning  = lobbyv1.InstanceState_INSTANCE_STATE_SPAWNING
+	ready     = lobbyv1.InstanceState_INSTANCE_STATE_READY
+	assigning = lobbyv1.InstanceState_INSTANCE_STATE_ASSIGNING
+	allocated = lobbyv1.InstanceState_INSTANCE_STATE_ALLOCATED
+	stopping  = lobbyv1.InstanceState_INSTANCE_STATE_STOPPING
+	closed    = lobbyv1.InstanceState_INSTANCE_STATE_CLOSED
+
+	seatGone     = lobbyv1.SeatState_SEAT_STATE_UNSPECIFIED
+	seatReserved = lobbyv1.SeatState_SEAT_STATE_RESERVED
+	seatHeld     = lobbyv1.SeatState_SEAT_STATE_HELD
+
+	hostOnline = lobbyv1.HostState_HOST_STATE_ONLINE
+	hostLost   = lobbyv1.HostState_HOST_STATE_LOST
+)
+
+// state is every group's committed rows at this instant, decoded: a view that no
+// part of the real system has. Values are replaced, never modified.
+type state struct {
+	versions map[fsm.Key]uint64
+
+	players   map[string]*pb.Player
+	rooms     map[string]*pb.Room // by code
+	instances map[string]*pb.Instance
+	matches   map[string]*pb.Match
+	fleets    map[string]*pb.Fleet
+	hosts     map[string]*pb.Host
+	duties    map[string]*pb.Duties
+	settings  map[fsm.Key]*pb.Settings
+
+	// Parts.
+	roomPermits map[string]*pb.Nothing
+	permits     map[string]*pb.Permit // by instance
+	waiting     map[fsm.Key]*pb.Booking
+	ledger      map[fsm.Key]*pb.LedgerEntry
+	undelivered map[fsm.Key]*pb.LedgerEntry
+
+	// Every ID that there has been, in order, for clients to pick from.
+	roomIDs, instanceIDs []string
+}
+
+func newState() state {
+	return state{
+		versions: map[fsm.Key]uint64{}, players: map[string]*pb.Player{}, rooms: map[string]*pb.Room{},
+		instances: map[string]*pb.Instance{}, matches: map[string]*pb.Match{}, fleets: map[string]*pb.Fleet{},
+		hosts: map[string]*pb.Host{}, duties: map[string]*pb.Duties{}, settings: map[fsm.Key]*pb.Settings{},
+		roomPermits: map[string]*pb.Nothing{}, permits: map[string]*pb.Permit{}, waiting: map[fsm.Key]*pb.Booking{},
+		ledger: map[fsm.Key]*pb.LedgerEntry{}, undelivered: map[fsm.Key]*pb.LedgerEntry{},
+	}
+}
+
+// A change is one row before and after an entry. Either may be a nil pointer.
+type change struct {
+	row     fsm.Row
+	was, is fsm.Message
+}
+
+// table returns the first two bytes of a key: its kind, and its table within that.
+func table(k fsm.Key) string { return string(k[:2]) }
+
+// engineRow reports whether a row is the engine's own, of which it announces no changes.
+func engineRow(k fsm.Key) bool { return k[1] >= '0' && k[1] <= '9' }
+
+// absorb records a row's new value.
+func (s *state) absorb(row fsm.Row) change {
+	k := row.Key
+	if s.versions[k] = row.Version; !row.Exists() {
+		delete(s.versions, k)
+	}
+	switch table(k) {
+	case "p/":
+		return track(s.players, k.ID(), row)
+	case "r/":
+		return track(s.rooms, k.ID(), row)
+	case "i/":
+		return track(s.instances, k.ID(), row)
+	case "m/":
+		return track(s.matches, k.ID(), row)
+	case "F/":
+		return track(s.fleets, k.ID(), row)
+	case "H/":
+		return track(s.hosts, k.ID(), row)
+	case "Hd":
+		return track(s.duties, k.ID(), row)
+	case "1/":
+		return track(s.settings, k, row)
+	case "Pt":
+		return track(s.roomPermits, k.Name(), row)
+	case "Fp":
+		return track(s.permits, k.Name(), row)
+	case "Fl":
+		return track(s.waiting, k, row)
+	case "2a":
+		return track(s.ledger, k, row)
+	case "2u":
+		return track(s.undelivered, k, row)
+	}
+	return change{row: row}
+}
+
+func track[K comparable, T any, P fsm.Ptr[T]](rows map[K]P, id K, row fsm.Row) change {
+	was := rows[id]
+	if delete(rows, id); row.Exists() {
+		rows[id] = decode[T, P](row.Data)
+	}
+	return change{row, was, rows[id]}
+}
+
+// room returns the room with this ID, or nil.
+func (s *state) room(id string) *pb.Room {
+	if r := s.rooms[key.CodeOf(id)]; r.GetId() == id {
+		return r
+	}
+	return nil
+}
+
+// owed returns the matches that the ledgers list for the webhook.
+func (s *state) owed() (ids []string) {
+	for _, e := range s.undelivered {
+		ids = append(ids, e.MatchId)
+	}
+	slices.Sort(ids)
+	return ids
+}
+
+func memberOf(r *pb.Room, player string) *pb.Member {
+	for _, m := range r.GetMembers() {
+		if m.PlayerId == player {
+			return m
+		}
+	}
+	return nil
+}
+
+func seatOf(i *pb.Instance, player string) *pb.Seat {
+	for _, s := range i.GetSeats() {
+		if s.PlayerId == player {
+			return s
+		}
+	}
+	return nil
+}
+
+func liveSeats(i *pb.Instance) (n int32) {
+	for _, s := range i.GetSeats() {
+		if s.State != seatGone {
+			n++
+		}
+	}
+	return n
+}
+
+func isOpen(r *pb.Room) bool      { return r != nil && r.State != roomClosed }
+func isUp(i *pb.Instance) bool    { return i != nil && i.State != closed }
+func playing(i *pb.Instance) bool { return i.GetPlay() != nil && !i.Play.Finished }
+
+// weigh adds n times a row's value to the group's recount. Where the rules keep
+// a counter, this counts the rows that it stands for.
+func (g *group) weigh(k fsm.Key, value fsm.Message, n int) {
+	add := func(counts bool, name string, labels ...string) {
+		if !counts {
+			return
+		}
+		gauge := fsm.Gauge{Name: name}
+		copy(gauge.Labels[:], labels)
+		if g.gauges[gauge] += n; g.gauges[gauge] == 0 {
+			delete(g.gauges, gauge)
+		}
+	}
+	switch v := value.(type) {
+	case *pb.Player:
+		add(v.GetEpoch() != 0, game.GaugeSessions)
+	case *pb.Room:
+		add(isOpen(v), game.GaugeRooms, game.Name(v.GetState()))
+	case *pb.Instance:
+		add(isUp(v), game.GaugeInstances, v.GetBuild().GetSettings().GetName(), game.Name(v.GetState()))
+		add(isUp(v) && v.Port != 0, game.GaugePorts)
+		for _, s := range v.GetSeats() {
+			add(s.State != seatGone, game.GaugeSeats, game.Name(s.State))
+		}
+	case *pb.Match:
+		add(v != nil, game.GaugeMatches, game.Name(v.GetPhase()))
+	case *pb.Host:
+		add(v != nil, game.GaugeHosts, game.Name(v.GetState()))
+	case *pb.Nothing:
+		add(v != nil, game.GaugeRoomPermits)
+	case *pb.Permit:
+		add(v != nil, game.GaugeInstancePermits, k.ID())
+	case *pb.Booking:
+		add(v != nil, game.GaugeWaiting, k.ID())
+	case *pb.LedgerEntry:
+		add(v != nil && table(k) == "2u", game.GaugeUndelivered)
+	}
+}
+
+// audit compares the checkers' view with a full scan. The view follows the
+// changes that the engine announces, as watches do, so this also tests those.
+func (g *group) audit(v *fsm.View) {
+	rows := 0
+	for row := range v.Scan("", "") {
+		if engineRow(row.Key) {
+			continue
+		}
+		if rows++; g.state.versions[row.Key] != row.Version {
+			g.fail(checkWatches, "%s changed, and the engine did not say so", row.Key)
+		}
+	}
+	for k := range g.state.versions {
+		if g.groupOf(k) == g {
+			rows--
+		}
+	}
+	g.require(rows == 0, checkWatches, "group %d deleted a row, and the engine did not say so", g.id)
+}
