@@ -40,6 +40,7 @@ type Machine struct {
 
 	// Working state of the entry being applied.
 	wall    int64
+	horizon deadline // the last deadline that has come
 	local   []*pb.Envelope
 	mail    [][]*pb.Envelope // by destination group
 	effects Effects
@@ -133,22 +134,26 @@ func formatError(what string, format uint32) error {
 	return fmt.Errorf("%s has format %d, and this build reads up to %d: run a newer lobbynode", what, format, Format)
 }
 
+// fireDeadlines fires what is due in (time, key) order. What each one causes
+// happens before the next, even to a row that is itself due.
 func (m *Machine) fireDeadlines() {
 	for range maxWakes {
 		first, ok := m.deadlines.Min()
 		if !ok || first.at > m.now {
-			return
+			break
 		}
+		m.horizon = first
 		m.current(first.key)
 		m.drain()
 	}
+	m.horizon = deadline{at: m.now + 1}
 }
 
 // current returns the row at k after firing its deadline, if that has passed.
 // All access goes through it, so nothing can act on a lapsed row.
 func (m *Machine) current(k Key) *Row {
 	r := m.get(k)
-	if r == nil || r.Deadline() == 0 || r.Deadline() > m.now {
+	if r == nil || r.Deadline() == 0 || earlier(m.horizon, deadline{r.Deadline(), k}) {
 		return r
 	}
 	if !k.isEntity() {

@@ -21,8 +21,9 @@ type deadline struct {
 	key Key
 }
 
+func earlier(a, b deadline) bool { return a.at < b.at || a.at == b.at && a.key < b.key }
+
 func newStore() store {
-	earlier := func(a, b deadline) bool { return a.at < b.at || a.at == b.at && a.key < b.key }
 	return store{
 		rows:      new(btree.Map[Key, *Row]),
 		deadlines: btree.NewBTreeGOptions(earlier, btree.Options{NoLocks: true}),

@@ -1,0 +1,121 @@
+package fsm_test
+
+import (
+	"slices"
+	"strconv"
+	"testing"
+
+	"github.com/lobbynode/lobbynode/fsm"
+	"github.com/lobbynode/lobbynode/fsm/pb"
+)
+
+func TestMailAppliesOnceAndInOrder(t *testing.T) {
+	c, a, b := newCluster(t), in(1, 0), in(2, 0)
+	c.call("1", a, &pb.Pair{Key: "send", Value: b})
+	c.call("2", a, &pb.Pair{Key: "send", Value: b})
+
+	c.apply(2, &pb.Entry{Deliveries: []*pb.Delivery{c.groups[1].Outbox(2, 1, 1<<20)}})
+	c.wantCount(b, 0) // The second batch came without the first.
+	c.deliver(1, 2)
+	c.deliver(1, 2)
+	c.wantCount(b, 2)
+
+	c.apply(1, &pb.Entry{Acks: []*pb.Ack{{To: 2, Seq: 3}}})
+	if n := c.groups[1].Backlog(2); n != 2 {
+		t.Fatalf("an ack for a batch never sent left a backlog of %d, want 2", n)
+	}
+	c.apply(1, &pb.Entry{Acks: []*pb.Ack{{To: 2, Seq: c.groups[2].Received(1)}}})
+	if d := c.groups[1].Outbox(2, 0, 1<<20); d != nil {
+		t.Fatalf("the outbox still has %v", d)
+	}
+}
+
+func TestRetryTakesEffectOnce(t *testing.T) {
+	c, a, b := newCluster(t), in(1, 0), in(2, 0)
+	pass := &pb.Pair{Key: "pass", Value: b}
+	c.call("x", a, pass)
+	c.call("x", a, pass) // While it is in flight.
+	c.wantAnswer("x", "none")
+	c.deliver(1, 2)
+	c.deliver(2, 1)
+	c.wantAnswer("x", "ok")
+
+	clear(c.answers)
+	c.advance(1, retention-1)
+	c.call("x", a, pass)
+	c.wantAnswer("x", "ok")
+	c.wantCount(a, 1)
+
+	other := envelope("x", a, pass)
+	other.Call.Digest = 1
+	c.apply(1, &pb.Entry{Calls: []*pb.Envelope{other}})
+	c.wantAnswer("x", fsm.ReasonConflict)
+
+	c.advance(1, 1)
+	c.call("x", a, pass)
+	c.wantCount(a, 2)
+}
+
+func TestFailedStepLeavesNothing(t *testing.T) {
+	for verb, reason := range map[string]string{"refuse": "no", "panic": fsm.ReasonInternal} {
+		c, a, b := newCluster(t), in(1, 0), in(1, 1)
+		c.call("x", a, &pb.Pair{Key: verb, Value: b})
+		c.wantAnswer("x", reason)
+		c.wantCount(a, 0)
+		c.wantCount(b, 0)
+		if c.groups[1].Get(notes.Key(toyTag.Key(a), "note")).Exists() || len(c.groups[1].Gauges()) > 0 {
+			t.Errorf("%s left a part or a gauge", verb)
+		}
+		if slices.ContainsFunc(c.events, func(e fsm.Event) bool { return e.Name == "tried" }) {
+			t.Errorf("%s left its event", verb)
+		}
+	}
+}
+
+func TestCallsTakeTurns(t *testing.T) {
+	c, a, b := newCluster(t), in(1, 0), in(2, 0)
+	c.call("first", a, &pb.Refusal{Reason: "pass", Message: b})
+	for i := range fsm.MaxInbox + 1 {
+		c.call(strconv.Itoa(i), a, &pb.Refusal{Reason: "add"})
+	}
+	last := strconv.Itoa(fsm.MaxInbox)
+	c.wantAnswer("0", "none")
+	c.wantAnswer(last, fsm.ReasonOverloaded)
+
+	c.call("bypass", a, &pb.Pair{Key: "add"})
+	c.wantCount(a, 2)
+
+	c.deliver(1, 2)
+	c.deliver(2, 1)
+	c.wantCount(a, 2+fsm.MaxInbox)
+	c.call(last, a, &pb.Refusal{Reason: "add"}) // Overload is no stored answer.
+	c.wantAnswer(last, "ok")
+}
+
+func TestReplyOnceDelivered(t *testing.T) {
+	c, a, b := newCluster(t), in(1, 0), in(2, 0)
+	c.call("x", a, &pb.Pair{Key: "send and wait", Value: b})
+	c.deliver(2, 1)
+	c.wantAnswer("x", "none")
+	c.deliver(1, 2)
+	c.wantCount(b, 1)
+	c.deliver(2, 1)
+	c.wantAnswer("x", "ok")
+}
+
+func TestBadCallsAreContained(t *testing.T) {
+	c, a := newCluster(t), in(1, 0)
+	garbled := envelope("garbled", a, &pb.Pair{})
+	garbled.Body = []byte{0xff}
+	nowhere := envelope("nowhere", a, &pb.Pair{})
+	nowhere.To = []byte("z")
+	c.apply(1, &pb.Entry{Calls: []*pb.Envelope{garbled, nowhere, envelope("unknown", a, &pb.Nothing{}), {}, envelope("astray", in(2, 0), &pb.Pair{})}})
+	c.deliver(1, 0)
+	c.deliver(0, 1)
+	for _, id := range []string{"garbled", "nowhere", "unknown"} {
+		c.wantAnswer(id, fsm.ReasonInternal)
+	}
+	if len(c.events) != 5 {
+		t.Errorf("got events %v, want a fault for each of 5 calls", c.events)
+	}
+}

@@ -1,0 +1,115 @@
+package rules_test
+
+import (
+	"fmt"
+	"strconv"
+	"strings"
+
+	"google.golang.org/protobuf/proto"
+
+	"github.com/lobbynode/lobbynode/api/agentv1"
+	"github.com/lobbynode/lobbynode/fsm/instance"
+	"github.com/lobbynode/lobbynode/fsm/key"
+	"github.com/lobbynode/lobbynode/fsm/pb"
+)
+
+// A server is what an agent knows of one instance.
+type server struct {
+	host, match string
+	reports     []*agentv1.ReportRequest
+}
+
+func (s *script) register(name, text string) {
+	request := s.parse("lobby.agent.v1.RegisterRequest", text).(*agentv1.RegisterRequest)
+	if request.Capacity == 0 {
+		request.Capacity = 100
+	}
+	s.begin(key.Host(name), request, &pb.Call{Report: true, Caller: name}, func(a *pb.Answer) {
+		s.keep(key.Host(name), decode[pb.Host](s.t, a.Body).Epoch)
+	})
+}
+
+var connectionStates = map[string]agentv1.ConnectionState{
+	"connect":    agentv1.ConnectionState_CONNECTION_STATE_CONNECTED,
+	"disconnect": agentv1.ConnectionState_CONNECTION_STATE_DISCONNECTED,
+	"leave":      agentv1.ConnectionState_CONNECTION_STATE_LEFT,
+}
+
+// agent sends one report, with everything that the words add to the last:
+//
+//	binds, starts, acks, players=N, connect=PLAYER/GEN, disconnect=…, leave=…,
+//	result=JSON, aborts, ready, fails=REASON, clean, gone, from=HOST
+//
+// Instead, `replay=N` repeats the Nth report, and `order` prints the order.
+func (s *script) agent(id string, words []string) {
+	state, srv := decode[pb.Instance](s.t, s.row(key.Instance(id)).Data), s.servers[id]
+	if srv == nil {
+		srv = &server{host: state.HostId, reports: []*agentv1.ReportRequest{{InstanceId: id}}}
+		s.servers[id] = srv
+	}
+	if match := state.Booking.GetMatchId(); match != "" {
+		srv.match = match
+	}
+	r, host := proto.CloneOf(srv.reports[len(srv.reports)-1]), srv.host
+	r.Revision = uint64(len(srv.reports))
+	for _, word := range words {
+		verb, arg, _ := strings.Cut(word, "=")
+		n, _ := strconv.Atoi(arg[strings.Index(arg, "/")+1:])
+		switch verb {
+		case "order":
+			s.print("%s order:%s", id, describeOrder(instance.Order(state)))
+			return
+		case "replay":
+			r = srv.reports[n]
+		case "from":
+			host = arg
+		case "binds", "starts":
+			r.Port, r.Started = 57000, verb == "starts"
+		case "acks":
+			r.Match = &agentv1.MatchProgress{MatchId: srv.match}
+		case "players":
+			r.Players = int32(n)
+		case "connect", "disconnect", "leave":
+			r.Match.Connections = append(r.Match.Connections, &agentv1.Connection{
+				PlayerId: arg[:strings.Index(arg, "/")], Generation: uint64(n), State: connectionStates[verb], Revision: r.Revision,
+			})
+		case "result":
+			r.Match.Result = []byte(arg)
+		case "aborts":
+			r.Match.Aborted, r.Match.AbortReason = true, "cheating"
+		case "ready":
+			r.Match.Ready = true
+		case "fails":
+			r.StopReason, r.Detail = arg, "last words"
+		case "clean":
+			r.CleanExit = true
+		case "gone":
+			r.Gone = true
+		default:
+			s.t.Fatalf("an agent has no verb %q", verb)
+		}
+	}
+	if r.Revision == uint64(len(srv.reports)) && host == srv.host {
+		srv.reports = append(srv.reports, r)
+	}
+	s.begin(key.Instance(id), r, &pb.Call{Report: true, Caller: host}, func(a *pb.Answer) {
+		if a.Refusal != nil {
+			s.print("%s report: %s", id, a.Refusal.Reason)
+		}
+	})
+}
+
+func describeOrder(o *agentv1.Order) string {
+	if o == nil {
+		return " none"
+	}
+	var kicks []string
+	for _, seat := range o.Seats {
+		if seat.MinGeneration > 0 {
+			kicks = append(kicks, fmt.Sprintf("%s<%d:%s", seat.PlayerId, seat.MinGeneration, seat.KickReason))
+		}
+	}
+	l := o.Launch
+	return fields("run", l.Command[0], "mode", l.Mode, "capacity", l.Capacity, "teams", l.Teams, "bots", l.Bots, "warm", l.Warm,
+		"match", o.Match.GetMatchId(), "origin", o.Match.GetOrigin(), "kick", strings.Join(kicks, ","), "stop", o.StopReason)
+}

@@ -1,0 +1,120 @@
+package rules_test
+
+import (
+	"fmt"
+	"strings"
+	"testing"
+
+	"github.com/lobbynode/lobbynode/api/agentv1"
+	"github.com/lobbynode/lobbynode/fsm"
+	"github.com/lobbynode/lobbynode/fsm/game"
+	"github.com/lobbynode/lobbynode/fsm/key"
+	"github.com/lobbynode/lobbynode/fsm/pb"
+)
+
+func (w *world) mustCall(to fsm.Key, m fsm.Message, call *pb.Call, answered func(body []byte)) {
+	w.begin(to, m, call, func(a *pb.Answer) {
+		if a.Refusal != nil {
+			w.t.Fatalf("%T: %v", m, a.Refusal)
+		}
+		answered(a.Body)
+	})
+}
+
+func (w *world) report(i *pb.Instance, progress *agentv1.MatchProgress) {
+	report := &agentv1.ReportRequest{InstanceId: i.Id, Revision: i.Revision + 1, Started: true, Match: progress}
+	w.mustCall(key.Instance(i.Id), report, &pb.Call{Report: true, Caller: i.HostId}, func([]byte) {})
+}
+
+func TestFiftyCallersClaimFourThousandWarmInstances(t *testing.T) {
+	const callers, instances = 50, 4000
+	s := newScript(t)
+	for h := range 40 {
+		s.run(fmt.Sprint("host h", h))
+	}
+	s.set("fleet.arena", []string{"warm_pool=4000", "max_instances=4000"})
+	s.deliver()
+	for _, row := range s.rows(key.InstanceTag) {
+		s.report(decode[pb.Instance](t, row.Data), nil)
+	}
+	s.deliver()
+
+	granted := map[string]bool{}
+	for round := range instances / callers {
+		s.changed = nil
+		for caller := range callers {
+			id := fmt.Sprint(round, "/", caller)
+			s.mustCall(key.Match(id), &pb.Booking{MatchId: id, Mode: "duel"}, &pb.Call{}, func(body []byte) {
+				granted[decode[pb.Instance](t, body).Id] = true
+			})
+		}
+		s.deliver()
+		for _, k := range s.changed {
+			if k.Tag() == key.InstanceTag {
+				i := decode[pb.Instance](t, s.row(k).Data)
+				s.report(i, &agentv1.MatchProgress{MatchId: i.Booking.MatchId})
+			}
+		}
+		s.deliver()
+	}
+	if len(granted) != instances {
+		t.Errorf("got %d distinct instances, want %d", len(granted), instances)
+	}
+}
+
+func TestMatchStorageEvictsOnlyWhatWasDelivered(t *testing.T) {
+	s := newScript(t)
+	s.run(`set lobby match_storage="1MB" webhook_url="http://127.0.0.1/" webhook_secret="whsec_MDEyMzQ1Njc4OWFiY2RlZjAxMjM0NTY3ODlhYmNkZWY="`)
+	s.run("host h1")
+	// play reports whether another match in group 1, whose share is 250 kB, was let in.
+	var played []string
+	n := 0
+	play := func() bool {
+		for n++; layout.GroupOf(key.Match(fmt.Sprint("g", n))) != 1; n++ {
+		}
+		s.run(fmt.Sprintf(`backend AllocateInstance mode:"duel" match_id:"g%d"`, n))
+		if strings.Contains(s.flush(), "storage_full") {
+			return false
+		}
+		played = append(played, fmt.Sprint("g", n))
+		s.run(fmt.Sprintf(`i%d starts acks result={"x":"%s"} gone`, len(played), strings.Repeat("x", 60_000)))
+		return true
+	}
+	for range 10 {
+		play()
+	}
+	if owed := s.gauges()[game.GaugeUndelivered]; len(played) != 5 || owed != 5 {
+		t.Fatalf("with a dead webhook, %d matches of 60 kB were played and %d are owed, want 5", len(played), owed)
+	}
+
+	for _, id := range played[1:] {
+		s.run("webhook " + id)
+	}
+	if !play() {
+		t.Fatal("matches are still refused")
+	}
+	for i, want := range []bool{true, false, false, true, true, true} {
+		if got := s.row(key.Match(played[i])).Exists(); got != want {
+			t.Errorf("match %d is stored: %t, want %t", i, got, want)
+		}
+	}
+}
+
+func TestPersistentWorldKeepsABoundedRoster(t *testing.T) {
+	s := newScript(t)
+	for _, line := range []string{"host h1", `backend AllocateInstance mode:"duel" match_id:"world" capacity:2000 players:[{player_id:"first"}]`, "i1 starts acks"} {
+		s.run(line)
+	}
+	for wave := range 4 {
+		var ids []string
+		for i := range 1999 {
+			ids = append(ids, fmt.Sprintf(`"p%d-%d"`, wave, i))
+		}
+		s.run("given backend ReserveSlots player_ids:[" + strings.Join(ids, ",") + "]")
+		s.run("given backend ReleaseSlots player_ids:[" + strings.Join(ids, ",") + "]")
+	}
+	seats := decode[pb.Instance](t, s.row(key.Instance(s.ids["i1"])).Data).Seats
+	if len(seats) != 2*game.MaxSeats || seats[0].PlayerId != "first" {
+		t.Errorf("the instance has %d records, starting with %s", len(seats), seats[0].PlayerId)
+	}
+}

@@ -1,0 +1,156 @@
+package rules_test
+
+import (
+	"fmt"
+	"strings"
+	"time"
+
+	"github.com/lobbynode/lobbynode/fsm"
+	"github.com/lobbynode/lobbynode/fsm/key"
+	"github.com/lobbynode/lobbynode/fsm/pb"
+	"github.com/lobbynode/lobbynode/fsm/player"
+	"github.com/lobbynode/lobbynode/internal/gamefile"
+)
+
+// A script drives a world with the commands of a transcript.
+type script struct {
+	*world
+	printer
+	// quiet hides what set-up causes, except refusals.
+	quiet    bool
+	sessions map[string]uint64
+	servers  map[string]*server
+	// tables holds the game file's lines, by table.
+	tables map[string]map[string]string
+}
+
+func newScript(t failer) *script {
+	s := &script{world: newWorld(t), printer: newPrinter(), sessions: map[string]uint64{}, servers: map[string]*server{}}
+	s.tables = map[string]map[string]string{
+		"lobby":       {},
+		"fleet.arena": {"command": `["/srv/arena"]`},
+		"mode.duel":   {"fleets": `["arena"]`, "team_size": "1", "entry": `["private", "backend"]`},
+	}
+	s.onEvent = s.event
+	s.run("given set lobby")
+	return s
+}
+
+// run runs one command:
+//
+//	given COMMAND           the same, printing only refusals
+//	restart                 begin again with a new cluster
+//	set TABLE KEY=VALUE…    change the game file and apply it; it starts with fleet arena and mode duel
+//	unset TABLE             remove a table and apply
+//	login PLAYER…           log in; the session replaced becomes PLAYER-old
+//	keep NAME…, drop NAME…  start or stop the heartbeats of players and hosts
+//	advance DURATION
+//	hold, release           stop and restart the mail between groups
+//	gauges
+//	webhook MATCH [ERROR]   report an attempt to deliver it
+//	WHO Method FIELDS       call the API as a player, as `backend`, or as `admin`; see [script.call]
+//	host NAME FIELDS        register an agent, which then keeps its lease
+//	i1 VERB…                act as an instance's agent; see [script.agent]
+//
+// Rooms, instances and matches are named r1, i1, m1… as they appear.
+func (s *script) run(line string) {
+	first, rest, _ := strings.Cut(line, " ")
+	args := strings.Fields(rest)
+	switch {
+	case first == "#" || first == "":
+	case first == "given":
+		s.describeChanges()
+		s.quiet = true
+		s.run(rest)
+		s.describeChanges()
+		s.quiet = false
+	case first == "set":
+		s.set(args[0], args[1:])
+	case first == "unset":
+		delete(s.tables, args[0])
+		s.set("lobby", nil)
+	case first == "login":
+		for _, name := range args {
+			s.call("backend", "Login", fmt.Sprintf("player_id:%q", name))
+		}
+	case first == "keep" || first == "drop":
+		for _, name := range args {
+			s.heartbeats(name, first == "keep")
+		}
+	case first == "advance":
+		d, err := time.ParseDuration(rest)
+		s.must(err)
+		s.advance(d)
+	case first == "hold" || first == "release":
+		s.holding = first == "hold"
+	case first == "gauges":
+		s.describeChanges()
+		s.print("gauges %s", strings.TrimPrefix(fmt.Sprint(s.gauges()), "map"))
+	case first == "webhook":
+		k := key.Match(args[0])
+		attempt := &pb.WebhookAttempt{Position: decode[pb.Match](s.t, s.row(k).Data).Position, Error: strings.Join(args[1:], " ")}
+		s.begin(k, attempt, &pb.Call{Report: true}, func(*pb.Answer) {})
+	case first == "host":
+		s.register(args[0], strings.Join(args[1:], " "))
+	case s.ids[first] != "":
+		s.agent(s.ids[first], args)
+	case args[0] == "Heartbeat":
+		s.heartbeat(first)
+	default:
+		s.call(first, args[0], strings.Join(args[1:], " "))
+	}
+	s.deliver()
+	s.nameNewcomers()
+}
+
+func (s *script) must(err error) {
+	s.t.Helper()
+	if err != nil {
+		s.t.Fatalf("%v", err)
+	}
+}
+
+func (s *script) set(table string, settings []string) {
+	if s.tables[table] == nil {
+		s.tables[table] = map[string]string{}
+	}
+	for _, setting := range settings {
+		name, value, _ := strings.Cut(setting, "=")
+		s.tables[table][name] = value
+	}
+	var file strings.Builder
+	for table, lines := range s.tables {
+		fmt.Fprintf(&file, "[%s]\n", table)
+		for name, value := range lines {
+			fmt.Fprintf(&file, "%s = %s\n", name, value)
+		}
+	}
+	parsed, err := gamefile.Parse([]byte(file.String()))
+	s.must(err)
+	s.begin(key.Game, parsed, &pb.Call{}, func(*pb.Answer) {})
+}
+
+func playerOf(session string) fsm.Key { return key.Player(strings.TrimSuffix(session, "-old")) }
+
+func (s *script) heartbeats(name string, on bool) {
+	k, epoch := playerOf(name), s.sessions[name]
+	if epoch == 0 {
+		k, epoch = key.Host(name), s.row(key.Host(name)).Epoch
+	}
+	if !on {
+		epoch = 0
+	}
+	s.keep(k, epoch)
+}
+
+func (s *script) heartbeat(session string) {
+	k, epoch := playerOf(session), s.sessions[session]
+	accepted := s.commit(layout.GroupOf(k), &pb.Entry{Renewals: []*pb.Renewal{{Key: []byte(k), Epoch: epoch}}}).Renewed[0]
+	p := decode[pb.Player](s.t, s.row(k).Data)
+	if !accepted {
+		s.print("%s Heartbeat: %s", session, player.Check(p, epoch).(*fsm.Refusal).Reason) //nolint:errorlint // Anything else should fail the test.
+		return
+	}
+	room, left := player.Presence(p)
+	s.print("%s Heartbeat: ok%s", session, fields("room", room, "left", left, "seats", strings.Join(p.Seats, ",")))
+}

@@ -1,0 +1,156 @@
+package rules_test
+
+import (
+	"fmt"
+	"slices"
+	"time"
+
+	"github.com/lobbynode/lobbynode/fsm"
+	"github.com/lobbynode/lobbynode/fsm/pb"
+	"github.com/lobbynode/lobbynode/fsm/rules"
+)
+
+var (
+	allRules = rules.New()
+	layout   = fsm.Layout{Shards: 4}
+)
+
+// failer is what *testing.T and *rapid.T share.
+type failer interface {
+	Helper()
+	Fatalf(string, ...any)
+}
+
+// A world is one replica of each group, with their clocks in step and their
+// mail delivered at once unless it is held.
+type world struct {
+	t       failer
+	groups  []*fsm.Machine
+	logs    [][]*pb.Entry
+	elapsed time.Duration
+	holding bool
+	// leases are renewed as time passes.
+	leases []*pb.Renewal
+
+	calls   int
+	pending map[string]func(*pb.Answer)
+	onEvent func(fsm.Event)
+	changed []fsm.Key
+}
+
+func newWorld(t failer) *world {
+	w := &world{t: t, pending: map[string]func(*pb.Answer){}, onEvent: func(fsm.Event) {}}
+	for _, g := range layout.Groups() {
+		w.groups, w.logs = append(w.groups, fsm.New(allRules, layout, g)), append(w.logs, nil)
+	}
+	return w
+}
+
+func (w *world) commit(g fsm.Group, e *pb.Entry) fsm.Effects {
+	e.Term, e.Wall = 1, int64(w.elapsed)+time.Date(2030, 1, 1, 0, 0, 0, 0, time.UTC).UnixNano()
+	w.logs[g] = append(w.logs[g], e)
+	effects, err := w.groups[g].Apply(1, e)
+	if err != nil {
+		w.t.Fatalf("%v", err)
+	}
+	for _, event := range effects.Events {
+		if event.Name == fsm.EventFault {
+			w.t.Fatalf("a rule is broken: %q", event.Attrs)
+		}
+		w.onEvent(event)
+	}
+	for _, a := range effects.Answers {
+		if answered := w.pending[fsm.CallID(a.Call)]; answered != nil {
+			delete(w.pending, fsm.CallID(a.Call))
+			answered(a)
+		}
+	}
+	w.changed = append(w.changed, effects.Changed...)
+	return effects
+}
+
+// begin proposes a call, without delivering the mail that it causes.
+func (w *world) begin(to fsm.Key, m fsm.Message, call *pb.Call, answered func(*pb.Answer)) {
+	if w.calls++; call.Id == nil {
+		call.Id = fmt.Appendf(nil, "minted-%d", w.calls)
+	}
+	if call.Origin == nil {
+		call.Origin = []byte(to)
+	}
+	w.pending[fsm.CallID(call)] = answered
+	w.commit(layout.GroupOf(fsm.Key(call.Origin)), &pb.Entry{Calls: []*pb.Envelope{fsm.NewEnvelope(to, m, call)}})
+}
+
+// deliver moves mail until there is none.
+func (w *world) deliver() {
+	for !w.holding && w.deliverOnce() {
+	}
+}
+
+func (w *world) deliverOnce() (moved bool) {
+	for from, m := range w.groups {
+		for _, to := range layout.Groups() {
+			if d := m.Outbox(to, 0, 1<<30); d != nil {
+				w.commit(to, &pb.Entry{Deliveries: []*pb.Delivery{d}})
+				w.commit(fsm.Group(from), &pb.Entry{Acks: []*pb.Ack{{To: uint32(to), Seq: w.groups[to].Received(fsm.Group(from))}}})
+				moved = true
+			}
+		}
+	}
+	return moved
+}
+
+// advance lets time pass, stopping at every deadline on the way.
+func (w *world) advance(d time.Duration) {
+	for d > 0 {
+		step := min(d, fsm.MaxElapsed)
+		for _, m := range w.groups {
+			if next := m.NextDeadline(); next != 0 {
+				step = min(step, time.Duration(max(next-m.Now(), 0)))
+			}
+		}
+		d, w.elapsed = d-step, w.elapsed+step
+		for _, g := range layout.Groups() {
+			here := slices.DeleteFunc(slices.Clone(w.leases), func(r *pb.Renewal) bool { return layout.GroupOf(fsm.Key(r.Key)) != g })
+			w.commit(g, &pb.Entry{Elapsed: int64(step), Renewals: here})
+		}
+		w.deliver()
+	}
+}
+
+// keep renews a lease from now on, or with epoch zero stops renewing it.
+func (w *world) keep(k fsm.Key, epoch uint64) {
+	w.leases = slices.DeleteFunc(w.leases, func(r *pb.Renewal) bool { return fsm.Key(r.Key) == k })
+	if epoch != 0 {
+		w.leases = append(w.leases, &pb.Renewal{Key: []byte(k), Epoch: epoch})
+	}
+}
+
+func (w *world) row(k fsm.Key) fsm.Row { return w.groups[layout.GroupOf(k)].Get(k) }
+
+// rows returns the entities of one kind.
+func (w *world) rows(tag fsm.Tag) (rows []fsm.Row) {
+	for _, m := range w.groups {
+		rows = slices.AppendSeq(rows, m.Freeze().Scan(tag.Prefix(), ""))
+	}
+	return rows
+}
+
+// gauges sums the groups' gauges by name.
+func (w *world) gauges() map[string]int {
+	sums := map[string]int{}
+	for _, m := range w.groups {
+		for g, n := range m.Gauges() {
+			sums[g.Name] += n
+		}
+	}
+	return sums
+}
+
+func decode[T any, P fsm.Ptr[T]](t failer, b []byte) P {
+	m, err := fsm.Decode[T, P](b)
+	if err != nil {
+		t.Fatalf("%v", err)
+	}
+	return m
+}
