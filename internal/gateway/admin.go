@@ -26,9 +26,6 @@ func applyGame(ctx context.Context, c *call, req *lobbyv1.ApplyGameRequest) (*lo
 	if err != nil {
 		return nil, err
 	}
-	if old.Lobby == nil {
-		old.Lobby = game.DefaultLobby()
-	}
 	return &lobbyv1.ApplyGameResponse{Changes: gamefile.Changes(old, settings)}, nil
 }
 

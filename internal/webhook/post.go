@@ -91,7 +91,7 @@ func messageID(m *pb.Match) string {
 }
 
 func sign(secret, id, timestamp string, body []byte) (string, error) {
-	key, err := base64.RawStdEncoding.DecodeString(strings.TrimRight(strings.TrimPrefix(secret, "whsec_"), "="))
+	key, err := base64.StdEncoding.DecodeString(strings.TrimPrefix(secret, "whsec_"))
 	if err != nil || len(key) == 0 {
 		return "", errors.New("webhook_secret is not whsec_ and then base64")
 	}
