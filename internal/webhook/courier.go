@@ -7,7 +7,6 @@ import (
 	"math"
 	"sync"
 	"sync/atomic"
-	"time"
 
 	"golang.org/x/sync/errgroup"
 
@@ -24,10 +23,10 @@ const laneWidth = 8
 // a match that the endpoint keeps rejecting delays no new one.
 type courier struct {
 	*Sender
-	cluster  Cluster
-	group    fsm.Group
-	endpoint endpoint
-	pace     *pace
+	cluster      Cluster
+	group        fsm.Group
+	endpoint     endpoint
+	fresh, again *lane
 
 	// tried is the ledger position that divides the lanes.
 	tried    atomic.Uint64
@@ -38,7 +37,7 @@ type courier struct {
 
 func newCourier(s *Sender, c Cluster, group fsm.Group, e endpoint) *courier {
 	return &courier{
-		Sender: s, cluster: c, group: group, endpoint: e, pace: newPace(),
+		Sender: s, cluster: c, group: group, endpoint: e, fresh: newLane(), again: newLane(),
 		arrived: make(chan struct{}, 1), failed: make(chan struct{}, 1),
 	}
 }
@@ -62,19 +61,17 @@ func (c *courier) run(ctx context.Context) {
 
 // sendNew and sendAgain also look every maxDelay, because a scan can be stale.
 func (c *courier) sendNew(ctx context.Context) {
-	l := newLane()
-	defer l.drain()
+	defer c.fresh.drain()
 	for sleep(ctx, maxDelay, c.arrived) {
-		c.sweep(ctx, l, c.tried.Load(), math.MaxUint64, c.tried.Store)
+		c.sweep(ctx, c.fresh, c.tried.Load(), math.MaxUint64, c.tried.Store)
 	}
 }
 
 func (c *courier) sendAgain(ctx context.Context) {
-	l := newLane()
 	for round := 0; ctx.Err() == nil; round++ {
-		c.sweep(ctx, l, 0, c.tried.Load(), func(uint64) {})
-		l.drain()
-		if !l.failed.Swap(false) {
+		c.sweep(ctx, c.again, 0, c.tried.Load(), func(uint64) {})
+		c.again.drain()
+		if !c.again.failed.Swap(false) {
 			round = 0
 			sleep(ctx, maxDelay, c.failed)
 		}
@@ -83,9 +80,9 @@ func (c *courier) sendAgain(ctx context.Context) {
 }
 
 type lane struct {
-	workers   errgroup.Group
-	lastStart time.Time
-	failed    atomic.Bool
+	workers errgroup.Group
+	pace    pace
+	failed  atomic.Bool
 }
 
 func newLane() *lane {
@@ -109,7 +106,7 @@ func (c *courier) sweep(ctx context.Context, l *lane, after, upTo uint64, reache
 			l.failed.Store(true)
 			return
 		}
-		if entry.Position > upTo || !c.pace.wait(ctx, l.lastStart) {
+		if entry.Position > upTo || !l.pace.wait(ctx) {
 			return
 		}
 		if _, busy := c.inFlight.LoadOrStore(entry.Position, true); busy {
@@ -117,7 +114,7 @@ func (c *courier) sweep(ctx context.Context, l *lane, after, upTo uint64, reache
 		}
 		reached(entry.Position)
 		l.workers.Go(func() error {
-			err := c.deliver(ctx, entry)
+			err := c.deliver(ctx, l, entry)
 			c.inFlight.Delete(entry.Position)
 			if err != nil && ctx.Err() == nil {
 				c.complain(entry, err)
@@ -126,7 +123,6 @@ func (c *courier) sweep(ctx context.Context, l *lane, after, upTo uint64, reache
 			}
 			return nil
 		})
-		l.lastStart = time.Now()
 	}
 }
 
@@ -138,7 +134,7 @@ func (c *courier) complain(entry *pb.LedgerEntry, err error) {
 }
 
 // deliver makes one attempt, and records it in the match.
-func (c *courier) deliver(ctx context.Context, entry *pb.LedgerEntry) error {
+func (c *courier) deliver(ctx context.Context, l *lane, entry *pb.LedgerEntry) error {
 	k := key.Match(entry.MatchId)
 	m, err := get[pb.Match](ctx, c.cluster, k)
 	if err != nil || m.Position != entry.Position || m.Webhook.GetDelivered() {
@@ -151,7 +147,7 @@ func (c *courier) deliver(ctx context.Context, entry *pb.LedgerEntry) error {
 		if settings, err := get[pb.Settings](ctx, c.cluster, key.Settings(c.group)); err != nil || endpointOf(settings).url != "" {
 			return err
 		}
-	} else if failure = c.send(ctx, m); failure != nil {
+	} else if failure = c.send(ctx, l, m); failure != nil {
 		attempt.Error = failure.Error()
 	}
 	if err := ctx.Err(); err != nil {
@@ -165,13 +161,16 @@ func (c *courier) deliver(ctx context.Context, entry *pb.LedgerEntry) error {
 	return errors.Join(failure, err)
 }
 
-func (c *courier) send(ctx context.Context, m *pb.Match) error {
-	err := c.endpoint.post(ctx, &c.client, m)
-	c.pace.record(err == nil)
-	result := "delivered"
-	if err != nil {
-		result = "failed"
+// send slows only its own lane on a failure, which may be the match's fault. A
+// success shows that the endpoint is up, and frees both.
+func (c *courier) send(ctx context.Context, l *lane, m *pb.Match) error {
+	if err := c.endpoint.post(ctx, &c.client, m); err != nil {
+		l.pace.fail()
+		c.attempts.WithLabelValues("failed").Inc()
+		return err
 	}
-	c.attempts.WithLabelValues(result).Inc()
-	return err
+	c.fresh.pace.reset()
+	c.again.pace.reset()
+	c.attempts.WithLabelValues("delivered").Inc()
+	return nil
 }

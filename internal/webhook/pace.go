@@ -17,37 +17,41 @@ const (
 // backoff doubles from minDelay to maxDelay.
 func backoff(n int) time.Duration { return min(minDelay<<min(n, 16), maxDelay) }
 
-// A pace spaces requests out while an endpoint is down, however many are owed.
+// A pace spaces out a lane's requests while they keep failing, however many are owed.
 type pace struct {
 	mu        sync.Mutex
 	failures  int
-	recovered chan struct{} // closed by the next success
+	recovered chan struct{} // closed by the next reset
+	lastStart time.Time     // only wait uses it
 }
 
-func newPace() *pace { return &pace{recovered: make(chan struct{})} }
-
-func (p *pace) record(success bool) {
+func (p *pace) fail() {
 	p.mu.Lock()
 	defer p.mu.Unlock()
-	switch {
-	case !success:
-		p.failures++
-	case p.failures > 0:
-		close(p.recovered)
-		p.failures, p.recovered = 0, make(chan struct{})
+	if p.failures++; p.failures == 1 {
+		p.recovered = make(chan struct{})
 	}
 }
 
-// wait holds back a lane whose previous request began at last. It reports
-// whether ctx is still live.
-func (p *pace) wait(ctx context.Context, last time.Time) bool {
+func (p *pace) reset() {
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	if p.failures > 0 {
+		p.failures = 0
+		close(p.recovered)
+	}
+}
+
+// wait returns when the next request may start, and reports whether ctx is still live.
+func (p *pace) wait(ctx context.Context) bool {
 	p.mu.Lock()
 	failures, recovered := p.failures, p.recovered
 	p.mu.Unlock()
-	if failures < tolerance {
-		return ctx.Err() == nil
+	if failures >= tolerance {
+		sleep(ctx, time.Until(p.lastStart.Add(backoff(failures-tolerance))), recovered)
 	}
-	return sleep(ctx, time.Until(last.Add(backoff(failures-tolerance))), recovered)
+	p.lastStart = time.Now()
+	return ctx.Err() == nil
 }
 
 // sleep waits for d or a signal, and reports whether ctx is still live.

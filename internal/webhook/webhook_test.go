@@ -1,0 +1,221 @@
+package webhook
+
+import (
+	"bytes"
+	"context"
+	"encoding/json"
+	"iter"
+	"log/slog"
+	"net/http"
+	"strconv"
+	"strings"
+	"sync"
+	"testing"
+	"testing/synctest"
+	"time"
+
+	"github.com/prometheus/client_golang/prometheus"
+
+	"github.com/lobbynode/lobbynode/fsm"
+	"github.com/lobbynode/lobbynode/fsm/key"
+	"github.com/lobbynode/lobbynode/fsm/pb"
+)
+
+// A world is one group and its endpoint, in fake time, so that a test can span
+// hours. Package server tests the sender on a real cluster and real sockets.
+// A match's ID is its position.
+type world struct {
+	mu        sync.Mutex
+	changed   chan struct{}
+	url       string
+	delivered []bool // by position, from 1
+	owed      int
+	accepts   func(position int) bool
+	hangsOn   int
+	requests  int
+	active    int
+	peak      int
+	log       bytes.Buffer
+}
+
+func run(t *testing.T, backlog int, accepts func(int) bool, story func(*world)) {
+	synctest.Test(t, func(t *testing.T) {
+		w := &world{changed: make(chan struct{}), url: "http://hook.test", delivered: make([]bool, backlog+1), owed: backlog, accepts: accepts}
+		s := New(slog.New(slog.NewTextHandler(&w.log, nil)), prometheus.NewRegistry())
+		s.client.Transport = w
+		defer start(t.Context(), func(ctx context.Context) { s.Run(ctx, w, 1) })()
+		story(w)
+	})
+}
+
+func (w *world) change(f func()) {
+	w.mu.Lock()
+	defer w.mu.Unlock()
+	f()
+	close(w.changed)
+	w.changed = make(chan struct{})
+}
+
+func (w *world) finishMatch() {
+	w.change(func() { w.delivered, w.owed = append(w.delivered, false), w.owed+1 })
+}
+
+// after lets time pass, and returns how many are owed and how many requests came.
+func (w *world) after(d time.Duration) (owed, requests int) {
+	time.Sleep(d)
+	synctest.Wait()
+	w.mu.Lock()
+	defer w.mu.Unlock()
+	return w.owed, w.requests
+}
+
+func (w *world) RoundTrip(req *http.Request) (*http.Response, error) {
+	var event struct {
+		Data struct {
+			ID int `json:",string"`
+		}
+	}
+	if err := json.NewDecoder(req.Body).Decode(&event); err != nil {
+		return nil, err
+	}
+	w.mu.Lock()
+	w.requests, w.active = w.requests+1, w.active+1
+	w.peak = max(w.peak, w.active)
+	res, delay := &http.Response{StatusCode: http.StatusInternalServerError, Body: http.NoBody}, 10*time.Millisecond
+	if w.accepts(event.Data.ID) {
+		res.StatusCode = http.StatusNoContent
+	}
+	if event.Data.ID == w.hangsOn {
+		delay = time.Hour
+	}
+	w.mu.Unlock()
+	defer w.change(func() { w.active-- })
+	if !sleep(req.Context(), delay, nil) {
+		return nil, req.Context().Err()
+	}
+	return res, nil
+}
+
+func (w *world) Call(_ context.Context, e *pb.Envelope) (*pb.Answer, error) {
+	attempt, err := fsm.Decode[pb.WebhookAttempt](e.Body)
+	if err == nil && attempt.Error == "" {
+		w.change(func() { w.delivered[attempt.Position], w.owed = true, w.owed-1 })
+	}
+	return &pb.Answer{}, err
+}
+
+func (w *world) Get(_ context.Context, k fsm.Key) (fsm.Row, error) {
+	w.mu.Lock()
+	defer w.mu.Unlock()
+	switch k {
+	case key.Settings(1):
+		return fsm.Row{Data: fsm.Encode(&pb.Settings{Lobby: &pb.LobbySettings{WebhookUrl: w.url, WebhookSecret: "whsec_a2V5"}})}, nil
+	case key.Ledger(1):
+		return fsm.Row{Data: fsm.Encode(&pb.Ledger{Last: uint64(len(w.delivered) - 1), Undelivered: int32(w.owed)})}, nil
+	}
+	position, err := strconv.ParseUint(k.ID(), 10, 64)
+	return fsm.Row{Data: fsm.Encode(&pb.Match{Id: k.ID(), Position: position, Webhook: &pb.Webhook{Delivered: w.delivered[position]}})}, err
+}
+
+func (w *world) Watch(ctx context.Context, k fsm.Key) iter.Seq2[fsm.Row, error] {
+	return func(yield func(fsm.Row, error) bool) {
+		for ctx.Err() == nil {
+			w.mu.Lock()
+			changed := w.changed
+			w.mu.Unlock()
+			if !yield(w.Get(ctx, k)) {
+				return
+			}
+			sleep(ctx, 24*time.Hour, changed)
+		}
+	}
+}
+
+func (w *world) Scan(_ context.Context, _, after fsm.Key) iter.Seq2[fsm.Row, error] {
+	return func(yield func(fsm.Row, error) bool) {
+		position, err := strconv.ParseUint(after.Name(), 16, 64)
+		for position++; ; position++ {
+			w.mu.Lock()
+			rest := w.delivered[min(position, uint64(len(w.delivered))):]
+			owed := len(rest) > 0 && !rest[0]
+			w.mu.Unlock()
+			entry := &pb.LedgerEntry{Position: position, MatchId: strconv.FormatUint(position, 10)}
+			if len(rest) == 0 || owed && !yield(fsm.Row{Data: fsm.Encode(entry)}, err) {
+				return
+			}
+		}
+	}
+}
+
+func never(int) bool  { return false }
+func always(int) bool { return true }
+
+func TestADeadEndpointIsNotHammered(t *testing.T) {
+	run(t, 100_000, never, func(w *world) {
+		for range 3600 {
+			w.finishMatch()
+			time.Sleep(time.Second)
+		}
+		_, requests := w.after(0)
+		if lines := strings.Count(w.log.String(), "\n"); requests < 120 || requests > 300 || lines == 0 || lines > 61 {
+			t.Errorf("an hour cost %d requests and %d log lines", requests, lines)
+		}
+	})
+}
+
+func TestABacklogDrainsOnceTheEndpointReturns(t *testing.T) {
+	run(t, 500, never, func(w *world) {
+		w.finishMatch()
+		_, failed := w.after(time.Hour)
+		w.change(func() { w.accepts = always })
+		if owed, requests := w.after(3 * maxDelay); owed != 0 || requests-failed != 501 || w.peak > 2*laneWidth {
+			t.Errorf("%d are owed after %d requests, %d at once", owed, requests-failed, w.peak)
+		}
+	})
+}
+
+func TestRejectedMatchesDelayNoNewOne(t *testing.T) {
+	run(t, 200, func(position int) bool { return position > 201 }, func(w *world) {
+		w.change(func() { w.hangsOn = 201 })
+		w.after(time.Hour)
+		w.finishMatch()
+		w.after(time.Second)
+		for range 20 {
+			w.finishMatch()
+			if owed, _ := w.after(time.Second); owed != 201 {
+				t.Fatalf("%d are owed", owed)
+			}
+		}
+	})
+}
+
+func TestOneRejectedMatchHoldsUpNoBacklog(t *testing.T) {
+	run(t, 100, func(position int) bool { return position != 1 }, func(w *world) {
+		if owed, _ := w.after(time.Second); owed != 1 {
+			t.Errorf("%d are owed", owed)
+		}
+		if _, requests := w.after(time.Hour); requests < 150 || requests > 250 {
+			t.Errorf("an hour cost %d requests", requests)
+		}
+	})
+}
+
+func TestAChangedSettingEndsTheBackOff(t *testing.T) {
+	for url, wantRequests := range map[string]int{"http://mended.test": 50, "": 0} {
+		run(t, 50, never, func(w *world) {
+			_, before := w.after(time.Hour)
+			w.change(func() { w.url, w.accepts = url, always })
+			if owed, requests := w.after(time.Second); owed != 0 || requests-before != wantRequests {
+				t.Errorf("with the URL %q, %d are owed after %d requests", url, owed, requests-before)
+			}
+		})
+	}
+}
+
+func TestAMatchOwedToANewURLIsNotWrittenOff(t *testing.T) {
+	w := &world{changed: make(chan struct{}), url: "http://new.test", delivered: make([]bool, 2), owed: 1}
+	outdated := newCourier(nil, w, 1, endpoint{})
+	if err := outdated.deliver(t.Context(), outdated.fresh, &pb.LedgerEntry{Position: 1, MatchId: "1"}); err != nil || w.owed != 1 {
+		t.Errorf("%d are owed, %v", w.owed, err)
+	}
+}
