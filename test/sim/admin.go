@@ -47,7 +47,7 @@ const brokenBuild = "broken"
 
 func (a *admin) edit(s *pb.Settings) *pb.Settings {
 	f := pick(a.world, s.Fleets...)
-	change := pick(a.world, "limits", "sizes", "sizes", "build", "build", "broken build", "version", "fleets", "modes")
+	change := pick(a.world, "limits", "sizes", "sizes", "build", "build", "broken_build", "version", "fleets", "modes")
 	switch change {
 	case "limits":
 		a.drawLimits(s.Lobby)
@@ -55,7 +55,7 @@ func (a *admin) edit(s *pb.Settings) *pb.Settings {
 		a.drawSizes(f)
 	case "build":
 		f.Command = []string{a.newID("build")}
-	case "broken build":
+	case "broken_build":
 		f.Command = []string{a.newID(brokenBuild)}
 	case "version":
 		f.Version = pick(a.world, "", "2", "3")

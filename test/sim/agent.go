@@ -65,14 +65,14 @@ func (a *agent) act() bool {
 
 func (a *agent) suffer() {
 	until := a.now + a.between(100*ms, pick(a.world, time.Second, 7*time.Second, 12*time.Second))
-	what := pick(a.world, "restarts", "is cut off", "is cut off", "reboots")
+	what := pick(a.world, "restarts", "is_cut_off", "is_cut_off", "reboots")
 	if a.mix.hostDies {
 		what, a.mix.hostDies, a.dead = "dies", false, true
 	}
 	a.note("%s %s until %v", a.id, what, until)
-	a.reach("fault agent", what)
+	a.reach("agent", what)
 	switch what {
-	case "is cut off":
+	case "is_cut_off":
 		a.cutSince, a.cutUntil = a.now, until
 	case "reboots", "dies":
 		for _, p := range a.running {

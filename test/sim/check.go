@@ -55,9 +55,13 @@ func (g *group) check(p *proposal, effects fsm.Effects) {
 	if m.Now() != g.clock {
 		g.fail(checkClock, "group %d: the log clock reads %d, and its entries add up to %d", g.id, m.Now(), g.clock)
 	}
-	if due := m.NextDeadline(); due != 0 && due <= g.clock {
+	// Deadlines fire first in an entry, so one that a command leaves in the past
+	// has until the next.
+	due := m.NextDeadline()
+	if due != 0 && due <= g.clock && due == g.overdue {
 		g.fail(checkDeadlines, "group %d: a deadline has passed and not fired", g.id)
 	}
+	g.overdue = due
 	changes := g.absorb(effects.Changed)
 	for _, e := range effects.Events {
 		g.checkEvent(e)

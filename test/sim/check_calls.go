@@ -85,7 +85,7 @@ func (g *group) checkAnswer(a *pb.Answer) {
 	case !bytes.Equal(a.Body, c.answer.Body) || reason != c.answer.Refusal.GetReason():
 		g.fail(checkRetries, "a retry of %s got a different answer", c)
 	default:
-		g.reach("retry answered again")
+		g.reach("retry answered")
 	}
 }
 

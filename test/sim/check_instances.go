@@ -84,9 +84,17 @@ func (g *group) checkSeats(was, is *pb.Instance) {
 			g.fail(checkDeadlines, "the seat of %s on %s has no deadline", s.PlayerId, is.Id)
 		}
 	}
-	// A login can only kick a player from the seats that they have.
+	unheard := is.PausedSince != 0 && is.PausedSince == was.GetPausedSince() && is.Revision == was.Revision && is.State == was.State
 	for _, s := range was.GetSeats() {
-		if session := g.history.sessions[s.PlayerId]; session != nil && seatOf(is, s.PlayerId).GetState() == seatGone {
+		now := seatOf(is, s.PlayerId)
+		if now.GetState() != seatGone {
+			continue
+		}
+		if unheard && s.State != seatGone && now.GetMinGeneration() == s.MinGeneration && now.GetKickReason() == "" && !is.Play.GetFinished() {
+			g.fail(checkSurvival, "the seat of %s on %s timed out while its host was unreachable", s.PlayerId, is.Id)
+		}
+		// A login can only kick a player from the seats that they have.
+		if session := g.history.sessions[s.PlayerId]; session != nil {
 			here := func(t *pb.Grant) bool { return t.InstanceId == is.Id }
 			session.tickets, session.voided = slices.DeleteFunc(session.tickets, here), slices.DeleteFunc(session.voided, here)
 		}
@@ -152,7 +160,7 @@ func (g *group) checkTicket(t *pb.Grant) {
 
 func (g *group) checkBooked(asked *pb.Booking, got *pb.Instance) {
 	switch {
-	case asked.MatchId != got.Booking.GetMatchId(), asked.InstanceId != "" && asked.InstanceId != got.Id:
+	case asked.MatchId != "" && asked.MatchId != got.Booking.GetMatchId(), asked.InstanceId != "" && asked.InstanceId != got.Id:
 		g.fail(checkOneMatch, "a booking of %s was answered with %s, which has %q", asked.MatchId, got.Id, got.Booking.GetMatchId())
 	case asked.MatchId != "" && g.processes[got.Id].played(asked.MatchId) == nil:
 		g.fail(checkTickets, "%s was answered before %s acknowledged it", asked.MatchId, got.Id)

@@ -64,9 +64,8 @@ func (g *group) checkPlayer(row fsm.Row, was, is *pb.Player) {
 	if is.GetEpoch() == 0 && s.open == 0 {
 		s.end()
 	}
-	if len(was.GetSeats()) > 0 || is.GetRoomId() != "" && is.RoomId != was.GetRoomId() {
-		s.touched = g.clock
-	}
+	// A seat can come and go within one entry, so any change may hide a renewal.
+	s.touched = g.clock
 }
 
 // checkLeasesEnd checks the upper bound. An entry adds at most a second and fires

@@ -76,18 +76,37 @@ func (w *world) checkInstancesAgree() {
 		case playing(i) && w.state.matches[match].GetInstanceId() != id:
 			w.fail(checkOneMatch, "%s is playing %s, which is not there", id, match)
 		}
-		for _, s := range i.Seats {
-			told := slices.Contains(w.state.players[s.PlayerId].GetSeats(), id)
-			if s.State != seatGone && (s.Announced || i.Play != nil) && !told {
-				w.fail(checkReferences, "%s has a seat on %s, and does not know", s.PlayerId, id)
-			}
-		}
+		w.checkSeatsAgree(i)
 	}
 	for _, d := range w.state.duties {
 		duties += len(d.InstanceIds)
 	}
 	if len(w.state.permits) != up || duties != up {
 		w.fail(checkReferences, "%d instances have %d permits and %d places on hosts", up, len(w.state.permits), duties)
+	}
+}
+
+// checkSeatsAgree compares an instance's seats with its players and, once it has
+// its agent's newest report, with who is really on the server.
+func (w *world) checkSeatsAgree(i *pb.Instance) {
+	for _, s := range i.Seats {
+		told := slices.Contains(w.state.players[s.PlayerId].GetSeats(), i.Id)
+		if s.State != seatGone && (s.Announced || i.Play != nil) && !told {
+			w.fail(checkReferences, "%s has a seat on %s, and does not know", s.PlayerId, i.Id)
+		}
+	}
+	p := w.processes[i.Id]
+	if !playing(i) || i.State != allocated || i.Revision != p.status.Revision {
+		return
+	}
+	for _, c := range p.status.Match.Connections {
+		s := seatOf(i, c.PlayerId)
+		switch welcome := c.State == linkUp && c.Generation >= s.GetMinGeneration(); {
+		case welcome && s.GetState() == seatGone:
+			w.fail(checkCaps, "%s is playing on %s with no seat, and is not being kicked", c.PlayerId, i.Id)
+		case !welcome && s.GetState() == seatConnected:
+			w.fail(checkReferences, "%s has a connected seat on %s, and is not there", c.PlayerId, i.Id)
+		}
 	}
 }
 

@@ -1,3 +1,84 @@
-// Package sim runs the real engine and rules under simulated faults. It is part
-// of lobbynode's implementation, not its public API.
+// Package sim is the deterministic simulator. It is part of lobbynode's
+// implementation, not its public API.
+//
+// From one seed, in one goroutine, it runs the real engine and the real rules for
+// a control group and one to four data groups, each with two or three replicas.
+// Around them it simulates players, a backend, an admin, a webhook sender, agents
+// and game servers. The seed also picks the game file and the mix of faults:
+//
+//   - Calls, answers, heartbeats, deliveries and acknowledgements are lost,
+//     delayed, repeated and reordered. Callers retry with the same ID.
+//   - Leaders change, and the entry in flight is lost, commits, or slips into the
+//     next term. Groups stall, commits are slow, and wall clocks jump by hours.
+//   - Replicas lag, install snapshots, and restart from old ones.
+//   - Agents restart, reboot, are cut off, are lost and return, or die.
+//   - Game servers start slowly or never, crash, hang, refuse or ignore a match,
+//     abort, and send results late or not at all.
+//   - The game file changes: limits, builds (some broken), versions, fleets, modes
+//     and the webhook. Hosts are drained.
+//
+// After 8 to 20 simulated seconds, faults and clients stop and the cluster must
+// drain.
+//
+//	go test ./test/sim                        the fixed seeds
+//	go test ./test/sim -seeds 10000           the long run
+//	go test ./test/sim -seed N -whole-trace   replay one seed
+//
+// With -v it prints how often each state, transition, reason and fault was
+// reached. A run fails if it misses one that coverage_test.go lists.
+//
+// # Checkers
+//
+// They see every group's rows at once, the history of answers, and what really
+// happened on the game servers. They run after every entry, except that those
+// marked * run whenever no message between groups is in flight.
+//
+//	G1/caps        Members, seats, open rooms, a fleet's instances and a host's
+//	               are recounted against their limits. A permit returns only once
+//	               the process is gone or its host lost. *Nobody plays with no seat.
+//	G2/sessions    In the order of a player's answers, no call or heartbeat of an
+//	               ended session is accepted, and epochs only rise.
+//	G2/one-room    No player is a member of two rooms at any instant.
+//	G2/kicks       *The tickets of an ended session are void at its seats.
+//	G3/deadlines   Each row that needs a deadline or a lease has one, it fires, and
+//	               each ending has a reason.
+//	G3/references  *Players, rooms, matches, instances, permits and hosts agree, so
+//	               a row with no deadline hangs on one that has. No booking waits
+//	               while its fleet and a host have room.
+//	G3/drain       In the end only settings, cursors, empty ledgers, live hosts and
+//	               fleets are left, with warm pools of the right size and build.
+//	G4/clock       Log time is the sum of what entries measured in their own term.
+//	G4/leases      A player's or host's lease lasts its TTL from the last accepted
+//	               heartbeat, is over at the first entry past its TTL from anything
+//	               that may have renewed it, and never revives.
+//	G5/retries     Up to the end of request_retention, a retry gets the same answer
+//	               and makes no second room, and a reused ID is a conflict.
+//	G5/answered    Every call is answered in the end.
+//	G6/one-match   No server is given a match before it is done with the last, and
+//	               no match is on two instances.
+//	G6/tickets     No ticket or allocation precedes the server's acknowledgement.
+//	G7/survival    A running match ends only by its server, a request to stop, its
+//	               host being lost, or a limit that it really reached. Seats do not
+//	               time out while their host is unreachable.
+//	G8/outcomes    Each match that began gets an outcome, revised at most once and
+//	               never when final, with the result that its server sent. None is
+//	               forgotten before the webhook has it. *A result that an agent was
+//	               told is stored settles its match, and the ledgers list them all.
+//	G9/replicas    Every replica has the same hash after every entry, whether it
+//	               got there by the log or by a snapshot.
+//	gauges         The gauges equal a recount of the rows, on every replica.
+//	watches        The engine announces every change to a row.
+//	no-fault       No rule fails or panics, and no call is refused as internal.
+//
+// # What it cannot show
+//
+// Raft, disks, the network and the packages above fsm are not in it: it trusts
+// one log for each group, and its leaders, couriers, gateway and agents are
+// models. So it says nothing about durability (the first half of G5), reads,
+// sockets, real ports and processes, or whether a real server plays on through an
+// outage (most of G7). Those are for test/jepsen-lite and test/e2e. Its runs are
+// small, so they do not reach the limits on size, and it makes no calls about keys.
+//
+// A run in which a roll has halted with its fleet full passes: the pool keeps its
+// floor on the last good build, and the new one is not tried until there is room.
 package sim

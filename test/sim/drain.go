@@ -5,6 +5,7 @@ import (
 	"time"
 
 	"github.com/lobbynode/lobbynode/fsm"
+	"github.com/lobbynode/lobbynode/fsm/fleet"
 	"github.com/lobbynode/lobbynode/fsm/game"
 	"github.com/lobbynode/lobbynode/fsm/key"
 	"github.com/lobbynode/lobbynode/fsm/pb"
@@ -106,9 +107,11 @@ func (w *world) whyPoolIsWrong(name string) string {
 		return "it was removed"
 	}
 	n, reaped := w.instancesOf(name), true
+	// A halted roll keeps the pool's floor, so it tries again only if there is room.
+	stuck := fleet.View(name, w.state.fleets[name]).Status == "halted" && (n >= want.MaxInstances || !w.hostWithRoom(""))
 	for _, i := range w.state.instances {
 		if has := i.Build.Settings; isUp(i) && has.Name == name {
-			if reaped = reaped && has.EmptyReap; has.Command[0] != want.Command[0] || has.Version != want.Version {
+			if reaped = reaped && has.EmptyReap; has.Command[0] != want.Command[0] && !stuck || has.Version != want.Version {
 				return "its roll never replaced " + i.Id
 			}
 		}

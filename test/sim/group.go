@@ -30,6 +30,8 @@ type group struct {
 	// clock and gauges are the checkers' own versions of the machine's.
 	clock  fsm.Time
 	gauges map[fsm.Gauge]int
+	// overdue is the earliest deadline as the last entry left it.
+	overdue fsm.Time
 	// beats has the leases that the entry being checked has renewed.
 	beats []*lease
 }
@@ -102,7 +104,11 @@ func (g *group) propose() {
 	p := g.waiting
 	g.waiting, g.inFlight = proposal{entry: &pb.Entry{}}, &p
 	g.stamp(p.entry)
-	g.after(g.between(0, g.mix.commit), func() {
+	took := g.between(0, g.mix.commit)
+	if g.fault(g.mix.slowDisk) {
+		took = g.between(0, 1500*ms)
+	}
+	g.after(took, func() {
 		if g.inFlight != &p {
 			return
 		}
@@ -188,7 +194,7 @@ func (g *group) suffer() {
 	case n < 5:
 		g.stalledUntil = g.now + g.outage()
 		g.note("group %d stalls until %v", g.id, g.stalledUntil)
-		g.reach("fault stall")
+		g.reach("group stalled")
 	default:
 		g.disturb(pick(g.world, g.replicas...))
 	}
@@ -220,16 +226,16 @@ func (g *group) elect() {
 	g.after(g.outage(), func() {
 		g.leader = pick(g.world, g.replicas...)
 		g.catchUp(g.leader)
-		fate := "none"
+		fate := "idle"
 		if last != nil {
-			fate = pick(g.world, "lost", "committed", "slipped")
+			fate = pick(g.world, "entry_lost", "entry_committed", "entry_slipped")
 		}
-		g.note("group %d has a leader for term %d; entry in flight: %s", g.id, g.term+1, fate)
-		g.reach("fault election, entry in flight", fate)
-		if fate == "committed" {
+		g.note("group %d has a leader for term %d (%s)", g.id, g.term+1, fate)
+		g.reach("election", fate)
+		if fate == "entry_committed" {
 			g.commit(last)
 		}
-		if g.term++; fate == "slipped" {
+		if g.term++; fate == "entry_slipped" {
 			g.commit(last)
 		}
 		g.electing, g.stalledUntil = false, 0

@@ -19,6 +19,8 @@ type mix struct {
 
 	// The chance of each, per message.
 	loss, delay, repeats float64
+	// The chance that an entry takes long to commit, so that the next jumps the clock.
+	slowDisk float64
 	// The chance, per turn, that a player does something senseless, that an agent
 	// fails, and that a game server does.
 	folly, agentFaults, serverFaults float64
@@ -38,7 +40,8 @@ func (w *world) drawMix() mix {
 		playerEvery: pick(w, 300*ms, 600*ms), backendEvery: pick(w, 200*ms, 600*ms, 5000*ms),
 		adminEvery: pick(w, 1000*ms, 3000*ms, time.Minute), faultEvery: pick(w, 500*ms, 2000*ms, 8000*ms),
 		loss: pick(w, 0, 0.01, 0.1), delay: pick(w, 0, 0.01, 0.1), repeats: pick(w, 0, 0.03, 0.15),
-		folly: pick(w, 0.02, 0.1, 0.3), agentFaults: pick(w, 0, 0.01, 0.03), serverFaults: pick(w, 0, 0.01, 0.04),
+		slowDisk: pick(w, 0, 0, 0.01, 0.1),
+		folly:    pick(w, 0.02, 0.1, 0.3), agentFaults: pick(w, 0, 0.01, 0.03), serverFaults: pick(w, 0, 0.01, 0.04),
 		badLaunches: pick(w, 0, 0.1, 0.4), webhookFaults: pick(w, 0, 0.3, 1),
 		flood: w.chance(0.04), hostDies: w.chance(0.03),
 	}
@@ -70,6 +73,9 @@ func (w *world) drawSettings() *pb.Settings {
 func (w *world) drawLimits(lobby *pb.LobbySettings) {
 	lobby.MaxRooms = pick[int32](w, 0, 0, 1, 2, 3)
 	lobby.LeaseTtl, lobby.SessionIdle, lobby.HostLostTimeout = w.seconds(2, 4), w.seconds(2, 10), w.seconds(2, 8)
+	if w.chance(0.2) { // Two deadlines of one lease then pass in the same entry.
+		lobby.SessionIdle, lobby.HostLostTimeout = lobby.LeaseTtl+int64(100*ms), int64(5100*ms)
+	}
 	lobby.MatchStorage = pick[int64](w, 200, 1000, 256e6)
 	lobby.WebhookUrl = pick(w, "", "https://backend.example/results")
 }

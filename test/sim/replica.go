@@ -49,11 +49,11 @@ func (g *group) disturb(r *replica) {
 	switch n := g.rng.IntN(3); {
 	case n == 0 && r != g.leader:
 		g.restore(r, g.machine().Freeze())
-		g.reach("fault snapshot installed")
+		g.reach("snapshot installed")
 	case n == 1 && r != g.leader && r.frozen != nil:
 		r.Machine = fsm.New(g.rules, g.layout, g.id)
 		g.restore(r, r.frozen)
-		g.reach("fault restart from snapshot")
+		g.reach("snapshot replayed")
 	default:
 		g.catchUp(r)
 		r.frozen = r.Freeze()

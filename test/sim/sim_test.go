@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"maps"
 	"runtime"
+	"runtime/debug"
 	"slices"
 	"strings"
 	"sync"
@@ -15,14 +16,12 @@ import (
 const fixedSeeds = 200
 
 var (
-	seeds = flag.Uint64("seeds", fixedSeeds, "run this many seeds")
-	first = flag.Uint64("from", 1, "start at this seed")
-	only  = flag.Uint64("seed", 0, "replay this seed alone")
-	whole = flag.Bool("whole-trace", false, "with -seed, print everything that happened")
+	seeds  = flag.Uint64("seeds", fixedSeeds, "run this many seeds")
+	first  = flag.Uint64("from", 1, "start at this seed")
+	only   = flag.Uint64("seed", 0, "replay this seed alone")
+	enough = flag.Uint64("failures", 3, "stop after this many seeds have failed")
+	whole  = flag.Bool("whole-trace", false, "with -seed, print everything that happened")
 )
-
-// maxFailures stops a run early, since more would mostly be the same bug.
-const maxFailures = 30
 
 func TestSeeds(t *testing.T) {
 	if *only != 0 {
@@ -36,7 +35,12 @@ func TestSeeds(t *testing.T) {
 	reached, entries := runSeeds(t)
 	t.Logf("%d seeds, %d entries", *seeds, entries)
 	for _, name := range slices.Sorted(maps.Keys(reached)) {
-		t.Logf("%9d %s", reached[name], name)
+		if testing.Verbose() {
+			fmt.Fprintf(t.Output(), "%9d %s\n", reached[name], name)
+		}
+	}
+	if !t.Failed() && *seeds >= fixedSeeds {
+		checkCoverage(t, reached, *seeds)
 	}
 }
 
@@ -47,10 +51,12 @@ func runSeeds(t *testing.T) (reached Coverage, entries int) {
 		mu              sync.Mutex
 		workers         sync.WaitGroup
 	)
+	// The live heap is tiny, so by default the collector would run all the time.
+	defer debug.SetGCPercent(debug.SetGCPercent(1000))
 	reached = Coverage{}
 	for range runtime.GOMAXPROCS(0) {
 		workers.Go(func() {
-			for n := taken.Add(1); n <= *seeds && failures.Load() < maxFailures; n = taken.Add(1) {
+			for n := taken.Add(1); n <= *seeds && failures.Load() < *enough; n = taken.Add(1) {
 				seed := *first + n - 1
 				result := Run(seed)
 				mu.Lock()

@@ -18,9 +18,10 @@ const (
 	stopping  = lobbyv1.InstanceState_INSTANCE_STATE_STOPPING
 	closed    = lobbyv1.InstanceState_INSTANCE_STATE_CLOSED
 
-	seatGone     = lobbyv1.SeatState_SEAT_STATE_UNSPECIFIED
-	seatReserved = lobbyv1.SeatState_SEAT_STATE_RESERVED
-	seatHeld     = lobbyv1.SeatState_SEAT_STATE_HELD
+	seatGone      = lobbyv1.SeatState_SEAT_STATE_UNSPECIFIED
+	seatReserved  = lobbyv1.SeatState_SEAT_STATE_RESERVED
+	seatConnected = lobbyv1.SeatState_SEAT_STATE_CONNECTED
+	seatHeld      = lobbyv1.SeatState_SEAT_STATE_HELD
 
 	hostOnline = lobbyv1.HostState_HOST_STATE_ONLINE
 	hostLost   = lobbyv1.HostState_HOST_STATE_LOST

@@ -1,0 +1,74 @@
+package sim
+
+import (
+	"strings"
+	"testing"
+)
+
+// longRun is the number of seeds from which the rare things must be reached too.
+const longRun = 5000
+
+// Each line is a kind, and then the values of it that a run must reach.
+const (
+	mustReach = `
+room: none>waiting waiting>starting waiting>closed starting>waiting starting>matching starting>in_game starting>closed
+room: matching>waiting matching>in_game matching>closed in_game>waiting in_game>settling in_game>closed
+room: settling>waiting settling>closed closed>none
+room closed: empty wait_timeout game_idle settled closed_by_owner closed_by_admin
+room back: ack_timeout canceled member_left queue_timeout settled exited empty_reap
+instance: none>spawning spawning>ready spawning>assigning spawning>stopping spawning>closed ready>assigning ready>stopping
+instance: ready>closed assigning>allocated assigning>stopping assigning>closed allocated>ready allocated>stopping
+instance: allocated>closed stopping>closed closed>none
+instance closed: finished exited spawn_failed startup_timeout unresponsive empty_reap max_duration set_match_failed
+instance closed: stopped drained host_lost
+seat: none>reserved none>connected none>held reserved>connected reserved>held reserved>none connected>held connected>none
+seat: held>reserved held>none
+kick: session_replaced session_ended seat_released left_match reconnect_cleared
+ticket: player spectator reconnect
+match: none>pending pending>none pending>live pending>finished live>finished forgotten evicted
+outcome: settled ended settlement_missing revised
+cause: aborted canceled finished exited unresponsive empty_reap max_duration stopped host_lost
+participant: played no_show abandoned
+host: none>online online>unreachable online>lost unreachable>online unreachable>lost lost>online lost>none
+fleet: steady rolling halted removed
+waiting: max_instances no_host backing_off
+refusal: room_full room_limit instance_full instance_limit storage_full overloaded room_closed wrong_state already_in_room
+refusal: already_in_match not_member no_seat instance_closed version_mismatch host_unreachable session_replaced session_expired
+refusal: room_not_found instance_not_found mode_not_found no_reconnect not_owner wrong_password entry_not_allowed
+refusal: bad_request request_conflict
+event: room_closed session_replaced instance_closed instance_ready_again match_finished settlement_missing result_conflict
+event: host_changed roll_halted
+session: expired kicked shared
+lease: lapsed
+heartbeat: refused
+retry: answered
+settings: limits sizes build broken_build version fleets modes
+group: stalled
+election: idle entry_lost entry_committed entry_slipped
+snapshot: installed replayed
+agent: restarts is_cut_off reboots dies`
+
+	mustReachInALongRun = `
+room back: aborted finished host_lost max_duration mode_not_found set_match_failed spawn_failed startup_timeout
+room back: stopped storage_full unresponsive version_mismatch
+instance closed: lobby_lost
+cause: lobby_lost
+seat: held>connected
+kick: instance_full
+refusal: host_not_found`
+)
+
+func checkCoverage(t *testing.T, reached Coverage, seeds uint64) {
+	list := mustReach
+	if seeds >= longRun {
+		list += mustReachInALongRun
+	}
+	for line := range strings.Lines(strings.TrimSpace(list)) {
+		kind, values, _ := strings.Cut(line, ":")
+		for value := range strings.FieldsSeq(values) {
+			if reached[kind+" "+value] == 0 {
+				t.Errorf("no seed reached %s %s, so nothing there was checked", kind, value)
+			}
+		}
+	}
+}
