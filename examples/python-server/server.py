@@ -141,6 +141,8 @@ class Server(asyncio.DatagramProtocol):
 
     def datagram_received(self, data: bytes, address: Address) -> None:
         word, _, rest = data.decode(errors="replace").strip().partition(" ")
+        if not rest and word.count(".") == 2:
+            word, rest = "JOIN", word  # a bare token, as `lobbynode check-server` sends
         word = word.upper()
         if player := self.players.get(address):
             player.heard = time.monotonic()

@@ -1,11 +1,39 @@
-// Package checkserver is `lobbynode check-server`. It is implementation, not public API.
+// Package checkserver is `lobbynode check-server`. It is implementation, not
+// public API.
+//
+// It runs a real agent against a cluster of one instance, so a build that passes
+// has met the same code as it will in production.
 package checkserver
 
 import (
+	"cmp"
 	"context"
+	"crypto/rand"
 	"errors"
+	"fmt"
 	"io"
+	"log/slog"
+	"net"
+	"os"
+	"os/exec"
+	"path/filepath"
+	"slices"
+	"strings"
 	"time"
+	"unicode"
+
+	"github.com/lobbynode/lobbynode/api/agentv1"
+	"github.com/lobbynode/lobbynode/api/token"
+	"github.com/lobbynode/lobbynode/internal/agent"
+)
+
+const (
+	instanceID = "check-instance"
+	matchID    = "check-match"
+	playerID   = "check-player"
+	loopback   = "127.0.0.1"
+
+	defaultTimeout = 10 * time.Second
 )
 
 // Options are the flags of check-server. The zero value suits a UDP server.
@@ -25,7 +53,166 @@ type Options struct {
 	Timeout time.Duration
 }
 
+func (o Options) complete() (Options, error) {
+	o.Transport = cmp.Or(strings.ToLower(strings.TrimSpace(o.Transport)), "udp")
+	o.StartupTimeout = cmp.Or(o.StartupTimeout, 30*time.Second)
+	if o.Manual {
+		o.Timeout = cmp.Or(o.Timeout, 5*time.Minute)
+	}
+	o.Timeout = cmp.Or(o.Timeout, defaultTimeout)
+	switch {
+	case !slices.Contains([]string{"udp", "tcp", "both"}, o.Transport):
+		return o, fmt.Errorf(`the transport %q is not "udp", "tcp" or "both"`, o.Transport)
+	case o.Manual && len(o.Client) > 0:
+		return o, errors.New("choose one way to join: a client command, or by hand")
+	case o.StartupTimeout < 0 || o.Timeout < 0:
+		return o, errors.New("a timeout cannot be negative")
+	case slices.ContainsFunc(o.Env, func(v string) bool { return strings.Index(v, "=") < 1 }):
+		return o, errors.New("each environment variable must be NAME=value")
+	}
+	return o, nil
+}
+
+// grace is how long the server has for what needs no person.
+func (o Options) grace() time.Duration {
+	if o.Manual {
+		return min(o.Timeout, defaultTimeout)
+	}
+	return o.Timeout
+}
+
+// check is one run.
+type check struct {
+	opts   Options
+	out    io.Writer
+	dir    string
+	signer *token.Signer
+	lobby  *lobby
+
+	player    player // the current connection, if any
+	stoppedAt time.Time
+}
+
 // Run takes command through a match, and returns an error if any step failed.
-func Run(ctx context.Context, command []string, out io.Writer, opts Options) error {
-	return errors.ErrUnsupported
+func Run(ctx context.Context, command []string, out io.Writer, opts Options) (err error) {
+	c := &check{out: out}
+	if c.opts, err = opts.complete(); err != nil {
+		return err
+	}
+	if command, err = c.resolve(command); err != nil {
+		return err
+	}
+	if c.dir, err = os.MkdirTemp("", "lobbynode-check-"); err != nil {
+		return err
+	}
+	defer os.RemoveAll(c.dir)
+	if c.signer, err = newSigner(); err != nil {
+		return err
+	}
+	if c.lobby, err = startLobby(c.launch(command), string(token.Keys{c.signer.Key()}.JWKS())); err != nil {
+		return err
+	}
+	defer c.lobby.close()
+	a, err := c.startAgent(command[0])
+	if err != nil {
+		return err
+	}
+	err = c.runSteps(ctx)
+	c.hangUp()
+	if err != nil && ctx.Err() == nil {
+		output, _ := a.Output(instanceID, 2048) // there is none if it never started
+		c.quote("The server's last output:", output)
+	}
+	return errors.Join(err, a.Close())
+}
+
+// resolve makes paths absolute, since the server runs in its executable's directory.
+func (c *check) resolve(command []string) ([]string, error) {
+	if len(command) == 0 {
+		return nil, errors.New("name the server to check: lobbynode check-server -- ./my-server")
+	}
+	path, err := exec.LookPath(command[0])
+	if err != nil {
+		return nil, fmt.Errorf("the server cannot be run; give the path of an executable file, such as ./my-server: %w", err)
+	}
+	cwd, err := os.Getwd()
+	if err != nil {
+		return nil, err
+	}
+	command = append([]string{path}, command[1:]...)
+	for n, arg := range command {
+		if info, err := os.Stat(arg); err != nil || !info.Mode().IsRegular() || filepath.IsAbs(arg) {
+			continue
+		}
+		if command[n] = filepath.Join(cwd, arg); n > 0 {
+			c.say("note", "", "passing %q as an absolute path; do so in the fleet too", arg)
+		}
+	}
+	return command, nil
+}
+
+func (c *check) launch(command []string) *agentv1.Launch {
+	return &agentv1.Launch{
+		Fleet: "check", Command: command, Env: c.opts.Env, Protocol: "native", Health: "line", Transport: c.opts.Transport,
+		ProbeInterval: int64(time.Second), FailureThreshold: 5, StartupTimeout: int64(c.opts.StartupTimeout),
+		SetMatchTimeout: int64(c.opts.grace()/3) + 1, SetMatchRetries: 2,
+		LobbyLostTimeout: int64(time.Minute), StopGrace: int64(c.opts.grace()),
+		Mode: "check", Capacity: 4, Teams: 2,
+	}
+}
+
+// startAgent stays off the usual ports, which a real agent here may be using.
+func (c *check) startAgent(executable string) (*agent.Agent, error) {
+	ports, err := freePorts(3)
+	if err != nil {
+		return nil, err
+	}
+	return agent.Start(agent.Config{
+		DataDir: c.dir, Servers: []string{c.lobby.url}, Key: c.lobby.key, AllowExec: []string{executable},
+		GamePorts:   agent.PortRange{First: ports[0], Last: ports[0]},
+		HealthPorts: agent.PortRange{First: ports[1], Last: ports[1]},
+		ControlPort: ports[2], StopGamesOnExit: true, Log: slog.New(eavesdropper{c.lobby}),
+	})
+}
+
+func freePorts(n int) (ports []int, err error) {
+	for range n {
+		ln, err := net.Listen("tcp", loopback+":0")
+		if err != nil {
+			return nil, fmt.Errorf("finding a free port: %w", err)
+		}
+		defer ln.Close() // only at the end, so that they differ
+		ports = append(ports, ln.Addr().(*net.TCPAddr).Port)
+	}
+	return ports, nil
+}
+
+func newSigner() (*token.Signer, error) {
+	seed := make([]byte, 32)
+	_, _ = rand.Read(seed) // never fails
+	return token.NewEd25519Signer("check-key", seed)
+}
+
+func (c *check) say(verdict, step, format string, args ...any) {
+	fmt.Fprintf(c.out, "%-5s %-10s %s\n", verdict, step, printable(fmt.Sprintf(format, args...)))
+}
+
+func (c *check) quote(title, text string) {
+	if text = strings.TrimSpace(text); text == "" {
+		return
+	}
+	fmt.Fprintf(c.out, "\n%s\n", title)
+	for line := range strings.Lines(text) {
+		fmt.Fprintf(c.out, "  | %s\n", printable(strings.TrimRight(line, "\r\n")))
+	}
+}
+
+// printable keeps a server's text from driving the terminal.
+func printable(s string) string {
+	return strings.Map(func(r rune) rune {
+		if unicode.IsControl(r) {
+			return ' '
+		}
+		return r
+	}, s)
 }

@@ -159,12 +159,26 @@ func (h *host) finish(ctx context.Context) {
 	})
 }
 
-func (h *host) stop(reason string) {
+func (h *host) stop(ctx context.Context, reason string) {
 	if h.stopReason == "" {
 		h.stopReason = reason
 		h.log.Info("stopping", "event", "game_stop", "reason", reason)
 		h.endAll(reply{Refusal: &Refusal{Reason: reason}})
+		h.abandon(ctx, reason)
 	}
+}
+
+// abandon reports a game that is cut short. It has no winner, and so no result.
+func (h *host) abandon(ctx context.Context, reason string) {
+	if h.game == nil || !h.game.started || h.game.winner != "" || reason == gameserver.ReasonLobbyLost {
+		return
+	}
+	m := h.match
+	h.reports.Go(func() {
+		if err := m.Abort(ctx, "stopped before anyone won: "+reason); err != nil {
+			h.log.Warn("the abort was not accepted", "event", "game_abort_failed", "error", err)
+		}
+	})
 }
 
 func (h *host) endAll(ending reply) {

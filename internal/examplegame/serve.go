@@ -112,10 +112,10 @@ func (h *host) run(ctx context.Context) {
 			h.tick()
 		case <-stop:
 			stop = nil
-			h.stop(h.lobby.StopReason())
+			h.stop(background, h.lobby.StopReason())
 		case <-interrupt:
 			interrupt = nil
-			h.stop(gameserver.ReasonStopped)
+			h.stop(background, gameserver.ReasonStopped)
 		}
 	}
 }
@@ -125,7 +125,9 @@ func (h *host) readPackets(ctx context.Context, packets chan<- packet) {
 	for ctx.Err() == nil {
 		n, from, err := h.conn.ReadFrom(buf)
 		p := packet{from: from}
-		if err != nil || json.Unmarshal(buf[:n], &p.request) != nil ||
+		if err == nil && isBareToken(buf[:n]) {
+			p.request = request{Op: opJoin, Session: from.String(), Token: string(buf[:n])}
+		} else if err != nil || json.Unmarshal(buf[:n], &p.request) != nil ||
 			p.Session == "" || len(p.Session) > maxSession || (p.Op == opJoin && n < minJoin) {
 			continue // a public UDP port gets noise, which deserves no answer
 		}

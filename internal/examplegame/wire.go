@@ -7,6 +7,7 @@
 package examplegame
 
 import (
+	"bytes"
 	"encoding/json"
 	"time"
 )
@@ -29,6 +30,12 @@ const (
 	minJoin     = 512
 	resendEvery = 200 * time.Millisecond
 )
+
+// isBareToken recognizes the join that `lobbynode check-server` sends. A real
+// token is longer than any refusal, so this needs no padding.
+func isBareToken(datagram []byte) bool {
+	return len(datagram) >= minJoin/2 && bytes.HasPrefix(datagram, []byte("eyJ"))
+}
 
 type request struct {
 	Op      string `json:"op"`
