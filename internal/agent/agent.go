@@ -148,6 +148,9 @@ func (a *Agent) HostID() string { return a.hostID }
 // Registered reports whether the cluster is answering this host's heartbeats.
 func (a *Agent) Registered() bool { return a.lostSince().IsZero() }
 
+// Output returns the last n bytes, at most, of what an instance has printed.
+func (a *Agent) Output(instanceID string, n int) (string, error) { return a.logs.Tail(instanceID, n) }
+
 // Done is closed when the agent can do no more. Close must still be called.
 func (a *Agent) Done() <-chan struct{} { return a.ended.Done() }
 

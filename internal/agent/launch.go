@@ -42,7 +42,10 @@ func (i *instance) spawn() error {
 	cmd.Args, cmd.Env = append(cmd.Args, i.arguments()...), i.environment()
 	cmd.Stdout, cmd.Stderr = output, output
 	a.control.expect(i.id, rec.Secret, i.serveLink)
-	if i.group, err = process.Start(cmd); err != nil {
+	a.ports.testing.RLock()
+	i.group, err = process.Start(cmd)
+	a.ports.testing.RUnlock()
+	if err != nil {
 		return err
 	}
 	a.metrics.spawns.Inc()

@@ -56,10 +56,11 @@ func (l *link) send(line control.Line) {
 	}
 }
 
-// reply answers a line that asked for it. A refusal is sent even if it did not.
+// reply answers a line that asked for it. A refusal is sent even if it did not,
+// with seq 0, so that no CMD_ACK ever lacks the field.
 func (l *link) reply(to control.Line, ack control.Ack) {
 	if to.WantsAck() || ack.Error != "" {
-		l.send(to.Reply(ack))
+		l.send(control.Line{Seq: to.Seq, HasSeq: true, Message: ack})
 	}
 }
 

@@ -14,6 +14,9 @@ const loopback = "127.0.0.1"
 // ports knows which instance holds which port.
 type ports struct {
 	bind string
+	// testing keeps forks apart from bind tests. A child has a copy of every socket
+	// until its exec, and could still hold a port when that port's game needs it.
+	testing sync.RWMutex
 
 	mu           sync.Mutex
 	game, health rotation
@@ -42,6 +45,8 @@ func newPorts(cfg Config) (*ports, error) {
 
 // take gives an instance a game port that is free on each network, and a health port.
 func (p *ports) take(id string, networks []string) (game, health int, err error) {
+	p.testing.Lock()
+	defer p.testing.Unlock()
 	p.mu.Lock()
 	defer p.mu.Unlock()
 	if game, err = p.find(&p.game, p.bind, networks); err != nil {
