@@ -1,0 +1,156 @@
+package main
+
+import (
+	"context"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"log"
+	"net"
+	"os"
+	"os/exec"
+	"slices"
+	"strconv"
+	"strings"
+	"syscall"
+	"time"
+
+	"github.com/lobbynode/lobbynode/gameserver"
+)
+
+// An actor runs scripts, for the server itself or for one connection.
+type actor struct {
+	*game
+	conn   net.Conn
+	player *gameserver.Player
+	moves  int
+}
+
+// run returns the last command's answer.
+func (a *actor) run(script string) (answer string, err error) {
+	for command := range strings.SplitSeq(script, ";") {
+		verb, arg, _ := strings.Cut(strings.TrimSpace(command), " ")
+		if answer, err = a.asProcess(verb, arg); err != nil {
+			return "", err
+		}
+	}
+	return answer, nil
+}
+
+func (a *actor) asProcess(verb, arg string) (string, error) {
+	switch verb {
+	case "":
+	case "sleep":
+		d, err := time.ParseDuration(arg)
+		time.Sleep(d)
+		return "", err
+	case "await":
+		for _, err := os.Stat(arg); err != nil; _, err = os.Stat(arg) {
+			time.Sleep(20 * time.Millisecond)
+		}
+	case "say":
+		log.Print(arg)
+	case "exit":
+		status, err := strconv.Atoi(arg)
+		if err == nil {
+			os.Exit(status)
+		}
+		return "", err
+	case "hang":
+		return "", syscall.Kill(os.Getpid(), syscall.SIGSTOP)
+	case "stall":
+		time.Sleep(5 * time.Minute)
+	case "fork":
+		return "", a.fork()
+	case "env":
+		return os.Getenv(arg), nil
+	case "args":
+		return strings.Join(os.Args[1:], " "), nil
+	case "join", "move", "leave":
+		return a.asPlayer(verb, arg)
+	default:
+		return a.asHost(verb, arg)
+	}
+	return "", nil
+}
+
+func (a *actor) fork() error {
+	socket, err := a.port.File()
+	if err != nil {
+		return err
+	}
+	defer socket.Close()
+	child := exec.Command(os.Args[0])
+	child.Env, child.ExtraFiles = append(os.Environ(), "STUNT_CHILD=1"), []*os.File{socket}
+	said, err := child.StdoutPipe()
+	if err != nil {
+		return err
+	}
+	if err := child.Start(); err != nil {
+		return err
+	}
+	_, err = said.Read(make([]byte, 1)) // by now it ignores SIGTERM
+	return err
+}
+
+func (a *actor) asHost(verb, arg string) (string, error) {
+	ctx, m := context.Background(), a.match.Load()
+	if m == nil {
+		return "", fmt.Errorf("%s needs a match", verb)
+	}
+	switch verb {
+	case "accept":
+		m.Accept()
+	case "refuse":
+		m.Refuse("the script says so")
+	case "match":
+		return fmt.Sprintf("%s mode=%s origin=%s capacity=%d teams=%d bots=%d", m.ID, m.Mode, m.Origin, m.Capacity, m.Teams, m.Bots), nil
+	case "roster":
+		var names []string
+		for _, member := range m.Roster() {
+			names = append(names, member.PlayerID)
+		}
+		slices.Sort(names)
+		return strings.Join(names, " "), nil
+	case "result":
+		return "", explain(m.Result(ctx, json.RawMessage(arg)))
+	case "abort":
+		return "", explain(m.Abort(ctx, arg))
+	case "ready":
+		return "", explain(m.Ready(ctx))
+	default:
+		return "", fmt.Errorf("unknown command %q", verb)
+	}
+	return "", nil
+}
+
+func (a *actor) asPlayer(verb, token string) (string, error) {
+	switch {
+	case verb == "join" && a.conn != nil:
+		player, err := a.server.Admit(token)
+		if err != nil {
+			return "", explain(err)
+		}
+		a.player = player
+		go func() {
+			<-player.Done()
+			fmt.Fprintln(a.conn, "kicked", player.Reason())
+		}()
+		return fmt.Sprintf("%s team=%d role=%s", player.ID, player.Team, player.Role), nil
+	case a.player == nil || a.player.Reason() != "":
+		return "", errors.New("not seated")
+	case verb == "leave":
+		a.player.Leave()
+		return "", nil
+	}
+	a.moves++
+	return strconv.Itoa(a.moves), nil
+}
+
+// explain puts a refusal's reason first.
+func explain(err error) error {
+	if refusal, ok := errors.AsType[*gameserver.Error](err); ok {
+		return fmt.Errorf("%s: %s", refusal.Reason, refusal.Message)
+	}
+	return err
+}
