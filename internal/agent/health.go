@@ -2,9 +2,11 @@ package agent
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"net"
 	"strconv"
+	"syscall"
 	"time"
 
 	"github.com/lobbynode/lobbynode/api/control"
@@ -61,6 +63,10 @@ func (i *instance) probed(health control.Health, err error) {
 	rec := i.rec
 	if !i.alive() || rec.Stopping != "" {
 		return
+	}
+	if errors.Is(err, syscall.EMFILE) || errors.Is(err, syscall.ENFILE) {
+		i.warn("cannot probe; raise the agent's limit on open files", "probe_skipped", err)
+		return // our trouble, which must not end every match on the host
 	}
 	i.lastProbe = err
 	switch {

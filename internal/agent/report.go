@@ -71,7 +71,7 @@ func (i *instance) state() *agentv1.ReportRequest {
 func (i *instance) answered(r *agentv1.ReportRequest, err error) {
 	i.reporting = false
 	result := r.Match.GetResult()
-	if refusedForGood(err) {
+	if i.refusedForGood(err) {
 		i.log.Error("the cluster refused a report", "event", "report_refused", "error", err)
 		if err = i.setAside(r.Match); err == nil && (result != nil || len(r.Match.GetConnections()) > 0) {
 			i.revise() // the rest may be acceptable without them
@@ -80,6 +80,9 @@ func (i *instance) answered(r *agentv1.ReportRequest, err error) {
 	if err != nil {
 		i.reportAt = time.Now().Add(backoff(i.reportFailures))
 		i.reportFailures++
+		if i.reportFailures > len(i.agent.cfg.Servers) && i.agent.Registered() {
+			i.warn("the cluster is not taking a report; still trying", "report_failed", err)
+		}
 		if result != nil {
 			i.agent.metrics.settlementRetries.Inc()
 		}
@@ -93,10 +96,12 @@ func (i *instance) answered(r *agentv1.ReportRequest, err error) {
 }
 
 // refusedForGood leaves out a refused key, which an operator can mend.
-func refusedForGood(err error) bool {
+func (i *instance) refusedForGood(err error) bool {
 	switch connect.CodeOf(err) {
 	case connect.CodeInvalidArgument, connect.CodeNotFound, connect.CodeFailedPrecondition, connect.CodeAlreadyExists:
 		return true
+	case connect.CodePermissionDenied:
+		return i.agent.Registered() // so the key is good, and the instance is not ours
 	}
 	return false
 }

@@ -1,0 +1,93 @@
+package gamelog
+
+import (
+	"errors"
+	"io/fs"
+	"strings"
+	"testing"
+	"time"
+)
+
+func open(t *testing.T, path string, limits Limits, running ...string) *Dir {
+	t.Helper()
+	d, err := Open(path, limits, running)
+	if err != nil {
+		t.Fatal(err)
+	}
+	return d
+}
+
+func write(t *testing.T, d *Dir, id, text string) {
+	t.Helper()
+	f, err := d.Create(id)
+	if err == nil {
+		_, err = f.WriteString(text)
+		err = errors.Join(err, f.Close())
+	}
+	if err != nil {
+		t.Fatal(err)
+	}
+}
+
+// kept trims, and returns each log's text, or "-" for one that is gone.
+func kept(t *testing.T, d *Dir, now time.Time, ids ...string) string {
+	t.Helper()
+	if err := d.Trim(now); err != nil {
+		t.Fatal(err)
+	}
+	var texts []string
+	for _, id := range ids {
+		text, err := d.Tail(id, 1000)
+		if errors.Is(err, fs.ErrNotExist) {
+			text = "-"
+		}
+		texts = append(texts, text)
+	}
+	return strings.Join(texts, " ")
+}
+
+func TestRunningLogsShareTheirLimit(t *testing.T) {
+	d := open(t, t.TempDir(), Limits{Each: 8, Running: 12})
+	write(t, d, "a", "0123456789")
+	if got := kept(t, d, time.Now(), "a"); got != "6789" {
+		t.Errorf("alone: %q", got)
+	}
+	write(t, d, "a", "ab")
+	write(t, d, "b/../c", "0123456789")
+	if got := kept(t, d, time.Now(), "a", "b/../c", "c"); got != "6789ab 789 -" {
+		t.Errorf("together: %q", got)
+	}
+}
+
+func TestOldestFinishedLogsGoFirst(t *testing.T) {
+	roomy := Limits{Each: 100, Running: 1000, Finished: 100, Count: 10, Age: time.Hour}
+	bySize, byCount := roomy, roomy
+	bySize.Finished, byCount.Count = 5, 1
+	for want, limits := range map[string]Limits{"aa bb cc dd": roomy, "- bb cc dd": bySize, "- - cc dd": byCount} {
+		path := t.TempDir()
+		d := open(t, path, limits)
+		for _, id := range []string{"a", "b", "c"} {
+			write(t, d, id, id+id)
+			if err := d.Finish(id); err != nil {
+				t.Fatal(err)
+			}
+		}
+		write(t, d, "d", "dd")
+		if got := kept(t, d, time.Now(), "a", "b", "c", "d"); got != want {
+			t.Errorf("got %q, want %q", got, want)
+		}
+		if got := kept(t, open(t, path, limits, "d"), time.Now().Add(2*time.Hour), "a", "b", "c", "d"); got != "- - - dd" {
+			t.Errorf("after a restart and two hours: %q", got)
+		}
+	}
+}
+
+func TestTailIsValidTextWithinItsLimit(t *testing.T) {
+	d := open(t, t.TempDir(), Limits{})
+	write(t, d, "a", "éé\xffz")
+	for n, want := range map[int]string{0: "", 2: "z", 4: "\uFFFDz", 7: "é\uFFFDz", 99: "éé\uFFFDz"} {
+		if got, err := d.Tail("a", n); got != want || err != nil {
+			t.Errorf("Tail(%d) = %q, %v; want %q", n, got, err, want)
+		}
+	}
+}
