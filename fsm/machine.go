@@ -161,7 +161,7 @@ func (m *Machine) current(k Key) *Row {
 		return nil
 	}
 	m.wake(r)
-	return m.get(k)
+	return m.current(k) // Its next deadline may have passed too.
 }
 
 func (m *Machine) renew(k Key, epoch uint64) bool {

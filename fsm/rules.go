@@ -15,8 +15,8 @@ type Kind[S any] struct {
 	// Lease derives the epoch that may renew the entity's lease, and how long
 	// the lease lasts from its last renewal. A zero TTL suspends it.
 	Lease func(*S) (epoch uint64, ttl time.Duration)
-	// Wake runs once the deadline or the lease has passed, and must leave
-	// neither in the past.
+	// Wake runs once the deadline or the lease has passed, and must clear or
+	// postpone whichever did.
 	Wake func(*Tx, *S)
 	// Count reports what the entity adds to the group's gauges.
 	Count func(s *S, add func(Gauge, int))

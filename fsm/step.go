@@ -87,18 +87,19 @@ func (tx *Tx) save(kind *kind, state Message) {
 	tx.write(tx.key, &row)
 }
 
-// wake fires a row's deadline.
+// wake fires a row's deadline. One entry can cover several of them, so the next
+// need only be later than this one, not in the future.
 func (m *Machine) wake(r *Row) {
 	_, err := m.step(r.Key, r, nil, func(tx *Tx, state Message) error {
 		m.rules.kinds[r.Key.Tag()].wake(tx, state)
 		return nil
 	})
 	after := m.get(r.Key)
-	if after == nil || after.Deadline() == 0 || after.Deadline() > m.now {
+	if after == nil || after.Deadline() == 0 || after.Deadline() > r.Deadline() {
 		return
 	}
 	// Try again later, so that one broken rule cannot spin the group.
-	m.fault(r.Key, errors.Join(err, errors.New("the deadline is still in the past after waking")))
+	m.fault(r.Key, errors.Join(err, errors.New("waking did not move the deadline on")))
 	later := *after
 	later.Due, later.Renewed = After(m.now, MaxElapsed), m.now
 	m.set(r.Key, &later)
