@@ -132,6 +132,10 @@ func (i *instance) expireSeats() {
 	for _, s := range i.Seats {
 		if i.tx.Passed(s.Deadline) {
 			s.Abandoned = s.Played // They dropped, and never came back.
+			// If only a backend said so, the server may still have them.
+			if s.Played && s.MinGeneration <= s.ConnectedGeneration {
+				s.MinGeneration, s.KickReason = s.ConnectedGeneration+1, game.SeatReleased
+			}
 			i.free(s)
 		}
 	}
