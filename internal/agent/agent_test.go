@@ -14,9 +14,10 @@ import (
 )
 
 func TestParsePortRange(t *testing.T) {
-	for in, want := range map[string]string{"1-2": "1-2", " 57000 – 57100\r\n": "57000-57100", "80": "80-80"} {
+	for in, want := range map[string]string{"1-2": "1-2", "80": "80-80"} {
 		equal(t, must(ParsePortRange(in)).String(), want)
 	}
+	equal(t, must(ParsePortRange(" 57000 – 57100\r\n")), PortRange{57000, 57100})
 	for _, in := range []string{"", "2-1", "0-5", "1-65536", "1-2-3", "a-b", "-5"} {
 		_, err := ParsePortRange(in)
 		contains(t, fmt.Sprint(err), "such as 57000-57100")
