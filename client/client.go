@@ -1,0 +1,152 @@
+// Package client is the Go client of a lobbynode cluster.
+//
+// A [Client] offers the generated service interfaces, so every method of the
+// API is there, and adds what a caller of a replicated service needs:
+//
+//   - It fails over. A node that refuses connections is skipped at once, and a
+//     frozen one within about four seconds, by HTTP/2 pings. A call that a live
+//     node holds on purpose, such as AllocateInstance, is never cut short.
+//   - It gives each write a requestId if it has none, and retries with that ID
+//     while the outcome is unknown, so the write takes effect once.
+//   - Its errors can be believed. One for which [OutcomeUnknown] is false means
+//     that no attempt changed anything, and [Reason] says why.
+package client
+
+import (
+	"cmp"
+	"context"
+	"crypto/tls"
+	"errors"
+	"fmt"
+	"strings"
+	"sync"
+	"time"
+
+	"connectrpc.com/connect"
+	"google.golang.org/protobuf/proto"
+	"google.golang.org/protobuf/types/known/emptypb"
+
+	"github.com/lobbynode/lobbynode/api/lobbyv1/lobbyv1connect"
+)
+
+// Options configure a [Client]. The zero value suits `lobbynode dev`.
+type Options struct {
+	// Key is an API key, or a player's session token.
+	Key string
+	// RetryFor is how long after a call began it may still be retried; 45 s if
+	// zero. Time that it waited on a node which then died is not counted. Keep
+	// this below the cluster's request_retention (60 s by default), past which
+	// a retry could take effect a second time.
+	RetryFor time.Duration
+	// TLS configures connections to https:// servers. It may be nil.
+	TLS *tls.Config
+}
+
+// A Client calls a cluster with one credential. It is safe for concurrent use.
+type Client struct {
+	nodes *nodes
+	key   string
+
+	// Built on first use, as a backend may hold a Client for each of its players.
+	sessions  func() lobbyv1connect.SessionServiceClient
+	rooms     func() lobbyv1connect.RoomServiceClient
+	matches   func() lobbyv1connect.MatchServiceClient
+	instances func() lobbyv1connect.InstanceServiceClient
+	fleets    func() lobbyv1connect.FleetServiceClient
+	cluster   func() lobbyv1connect.ClusterServiceClient
+}
+
+// New returns a client of the cluster whose nodes have these URLs, such as
+// "http://10.0.0.1:7300". It connects on first use. An http:// server must
+// speak HTTP/2 without TLS, as every node does.
+func New(servers []string, options Options) (*Client, error) {
+	if options.RetryFor < 0 {
+		return nil, errors.New("RetryFor is negative")
+	}
+	if strings.ContainsFunc(options.Key, func(r rune) bool { return r <= ' ' || r > '~' }) {
+		return nil, errors.New("the key has a space, a line end or another character that no key has; copy it again")
+	}
+	nodes, err := newNodes(servers, options.TLS, cmp.Or(options.RetryFor, 45*time.Second))
+	if err != nil {
+		return nil, err
+	}
+	return (&Client{nodes: nodes}).As(options.Key), nil
+}
+
+// As returns a client that shares c's connections and has another API key or
+// session token.
+func (c *Client) As(key string) *Client {
+	as := &Client{nodes: c.nodes, key: key}
+	as.sessions = service(as, lobbyv1connect.NewSessionServiceClient)
+	as.rooms = service(as, lobbyv1connect.NewRoomServiceClient)
+	as.matches = service(as, lobbyv1connect.NewMatchServiceClient)
+	as.instances = service(as, lobbyv1connect.NewInstanceServiceClient)
+	as.fleets = service(as, lobbyv1connect.NewFleetServiceClient)
+	as.cluster = service(as, lobbyv1connect.NewClusterServiceClient)
+	return as
+}
+
+func service[S any](c *Client, build func(connect.HTTPClient, string, ...connect.ClientOption) S) func() S {
+	return sync.OnceValue(func() S { return build(c.nodes, anyNode, c.options()) })
+}
+
+func (c *Client) options() connect.ClientOption {
+	const maxResponse = 256 << 20
+	return connect.WithClientOptions(
+		connect.WithInterceptors(connect.UnaryInterceptorFunc(c.retry)),
+		connect.WithReadMaxBytes(maxResponse),
+	)
+}
+
+// Key returns the client's API key or session token.
+func (c *Client) Key() string { return c.key }
+
+// Sessions returns the SessionService.
+func (c *Client) Sessions() lobbyv1connect.SessionServiceClient { return c.sessions() }
+
+// Rooms returns the RoomService.
+func (c *Client) Rooms() lobbyv1connect.RoomServiceClient { return c.rooms() }
+
+// Matches returns the MatchService.
+func (c *Client) Matches() lobbyv1connect.MatchServiceClient { return c.matches() }
+
+// Instances returns the InstanceService.
+func (c *Client) Instances() lobbyv1connect.InstanceServiceClient { return c.instances() }
+
+// Fleets returns the FleetService.
+func (c *Client) Fleets() lobbyv1connect.FleetServiceClient { return c.fleets() }
+
+// Cluster returns the ClusterService.
+func (c *Client) Cluster() lobbyv1connect.ClusterServiceClient { return c.cluster() }
+
+// Call calls a method that is chosen at run time, such as
+// "/lobby.v1.RoomService/CreateRoom", and fills in its response.
+func (c *Client) Call(ctx context.Context, procedure string, request, response proto.Message) error {
+	// Connect needs the types at compile time. An Empty carries any message's
+	// bytes unchanged, as unknown fields.
+	request, write := withRequestID(request)
+	var in emptypb.Empty
+	if err := convert(request, &in); err != nil {
+		return connect.NewError(connect.CodeInvalidArgument, fmt.Errorf("encoding the request: %w", err))
+	}
+	method := connect.NewClient[emptypb.Empty, emptypb.Empty](c.nodes, anyNode+procedure, c.options())
+	out, err := method.CallUnary(context.WithValue(ctx, writeKey{}, write), connect.NewRequest(&in))
+	if err != nil {
+		return err
+	}
+	return convert(out.Msg, response)
+}
+
+func convert(from, to proto.Message) error {
+	data, err := proto.Marshal(from)
+	if err != nil {
+		return err
+	}
+	return proto.Unmarshal(data, to)
+}
+
+// Close closes the idle connections of c and of every client that shares them.
+func (c *Client) Close() {
+	c.nodes.plain.CloseIdleConnections()
+	c.nodes.secure.CloseIdleConnections()
+}

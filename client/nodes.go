@@ -1,0 +1,89 @@
+package client
+
+import (
+	"crypto/tls"
+	"errors"
+	"fmt"
+	"math/rand/v2"
+	"net"
+	"net/http"
+	"net/url"
+	"strings"
+	"sync/atomic"
+	"time"
+)
+
+const (
+	// anyNode stands in for a node's URL until an attempt has picked one.
+	anyNode = "http://lobbynode.invalid"
+	// A connection that is silent for pingAfter is pinged, and dropped if it
+	// stays silent for as long again.
+	pingAfter = 2 * time.Second
+)
+
+// nodes holds the connections to a cluster, and remembers which node answers.
+type nodes struct {
+	urls          []*url.URL
+	preferred     atomic.Int64
+	plain, secure *http.Transport
+	retryFor      time.Duration
+}
+
+func newNodes(servers []string, config *tls.Config, retryFor time.Duration) (*nodes, error) {
+	n := &nodes{plain: newTransport(), secure: newTransport(), retryFor: retryFor}
+	for i, server := range servers {
+		u, err := url.Parse(strings.TrimSpace(server))
+		// The text is not quoted, as a URL can hold a password.
+		if err != nil || u.Hostname() == "" || u.User != nil || u.RawQuery != "" || (u.Scheme != "http" && u.Scheme != "https") {
+			return nil, fmt.Errorf("server %d of %d is not a URL of the form http://HOST:7300 or https://HOST", i+1, len(servers))
+		}
+		n.urls = append(n.urls, u)
+	}
+	if len(n.urls) == 0 {
+		return nil, errors.New("no servers were given; name at least one, such as http://127.0.0.1:7300")
+	}
+	n.plain.Protocols.SetUnencryptedHTTP2(true)
+	n.secure.Protocols.SetHTTP2(true)
+	n.secure.Protocols.SetHTTP1(true)
+	n.secure.Proxy = http.ProxyFromEnvironment
+	n.secure.TLSClientConfig = config.Clone()
+	// Starting anywhere spreads many clients over the nodes.
+	n.preferred.Store(rand.Int64N(int64(len(n.urls))))
+	return n, nil
+}
+
+func newTransport() *http.Transport {
+	return &http.Transport{
+		Protocols:           new(http.Protocols),
+		DialContext:         (&net.Dialer{Timeout: 2 * pingAfter}).DialContext,
+		TLSHandshakeTimeout: 2 * pingAfter,
+		IdleConnTimeout:     time.Minute,
+		HTTP2:               &http.HTTP2Config{SendPingTimeout: pingAfter, PingTimeout: pingAfter, WriteByteTimeout: 2 * pingAfter},
+	}
+}
+
+// after returns the node to try when one has failed, and steers new calls there.
+func (n *nodes) after(failed int64) int64 {
+	next := (failed + 1) % int64(len(n.urls))
+	n.preferred.CompareAndSwap(failed, next)
+	return next
+}
+
+// nodeKey is the context key of the *url.URL that an attempt goes to.
+type nodeKey struct{}
+
+// Do sends a request to the node that its context names. It follows no redirect.
+func (n *nodes) Do(request *http.Request) (*http.Response, error) {
+	node, ok := request.Context().Value(nodeKey{}).(*url.URL)
+	if !ok {
+		node = n.urls[n.preferred.Load()]
+	}
+	target := *node
+	target.Path = strings.TrimRight(node.Path, "/") + request.URL.Path
+	request = request.WithContext(request.Context())
+	request.URL, request.Host = &target, node.Host
+	if node.Scheme == "https" {
+		return n.secure.RoundTrip(request)
+	}
+	return n.plain.RoundTrip(request)
+}

@@ -1,0 +1,158 @@
+package client
+
+import (
+	"context"
+	crand "crypto/rand"
+	"errors"
+	"fmt"
+	"math/rand/v2"
+	"net/http"
+	"net/http/httptrace"
+	"sync/atomic"
+	"time"
+
+	"connectrpc.com/connect"
+	"google.golang.org/protobuf/proto"
+	"google.golang.org/protobuf/reflect/protoreflect"
+)
+
+const (
+	firstPause   = 25 * time.Millisecond
+	longestPause = time.Second
+)
+
+// outgoing is a caller's request as it is sent. Theirs is left as it was, so
+// that sending it again is a new call.
+type outgoing struct {
+	connect.AnyRequest
+	message proto.Message
+	header  http.Header
+}
+
+func (o outgoing) Any() any            { return o.message }
+func (o outgoing) Header() http.Header { return o.header }
+
+// writeKey is the context key by which Call says whether its bytes are a write.
+type writeKey struct{}
+
+// withRequestID reports whether m is a write, and returns it with a request ID.
+func withRequestID(m proto.Message) (_ proto.Message, write bool) {
+	field := m.ProtoReflect().Descriptor().Fields().ByName("request_id")
+	if field == nil || m.ProtoReflect().Has(field) {
+		return m, field != nil
+	}
+	clone := m.ProtoReflect().New()
+	proto.Merge(clone.Interface(), m)
+	clone.Set(field, protoreflect.ValueOfString(crand.Text()))
+	return clone.Interface(), true
+}
+
+// retry is the interceptor that turns one call into attempts on one node after another.
+func (c *Client) retry(send connect.UnaryFunc) connect.UnaryFunc {
+	return func(ctx context.Context, request connect.AnyRequest) (connect.AnyResponse, error) {
+		message, write := withRequestID(request.Any().(proto.Message))
+		call := call{
+			nodes:   c.nodes,
+			send:    send,
+			request: outgoing{request, message, request.Header().Clone()},
+			write:   write || ctx.Value(writeKey{}) == true,
+			until:   time.Now().Add(c.nodes.retryFor),
+		}
+		if c.key != "" && call.request.header.Get("Authorization") == "" {
+			call.request.header.Set("Authorization", "Bearer "+c.key)
+		}
+		return call.run(ctx)
+	}
+}
+
+// A call is the state that its attempts share.
+type call struct {
+	nodes   *nodes
+	send    connect.UnaryFunc
+	request outgoing
+	write   bool
+	until   time.Time
+	// doubt is the error of the last attempt that may have taken effect.
+	doubt error
+}
+
+func (c *call) run(ctx context.Context) (connect.AnyResponse, error) {
+	node, pause := c.nodes.preferred.Load(), firstPause
+	for tries := 1; ; tries++ {
+		response, err := c.attempt(ctx, node)
+		switch {
+		case err == nil:
+			return response, nil
+		case OutcomeUnknown(err):
+		case c.doubt == nil || answersTheRequest(err):
+			return nil, err
+		case connect.CodeOf(err) != connect.CodeResourceExhausted:
+			return nil, c.unresolved(connect.CodeUnavailable, err) // waiting would not help
+		}
+		if ctx.Err() == nil {
+			node = c.nodes.after(node)
+		}
+		if tries%len(c.nodes.urls) == 0 { // every node has had its turn
+			sleep(ctx, pause/2+rand.N(pause/2))
+			pause = min(2*pause, longestPause)
+		}
+		switch {
+		case errors.Is(ctx.Err(), context.Canceled):
+			return nil, c.unresolved(connect.CodeCanceled, errors.Join(ctx.Err(), err))
+		case ctx.Err() != nil:
+			return nil, c.unresolved(connect.CodeDeadlineExceeded, errors.Join(ctx.Err(), err))
+		case time.Now().After(c.until):
+			return nil, c.unresolved(connect.CodeUnavailable, err)
+		}
+	}
+}
+
+func (c *call) attempt(ctx context.Context, node int64) (connect.AnyResponse, error) {
+	var connected atomic.Bool
+	ctx = httptrace.WithClientTrace(ctx, &httptrace.ClientTrace{GotConn: func(httptrace.GotConnInfo) { connected.Store(true) }})
+	began := time.Now()
+	request := c.request
+	request.header = request.header.Clone() // a failed attempt may still be reading its own
+	response, err := c.send(context.WithValue(ctx, nodeKey{}, c.nodes.urls[node]), request)
+	if OutcomeUnknown(err) && connected.Load() {
+		if c.write {
+			c.doubt = err
+		}
+		if !connect.IsWireError(err) {
+			// The node answered pings until just now, so it had no answer to pass on before that.
+			c.until = c.until.Add(max(0, time.Since(began)-2*pingAfter))
+		}
+	}
+	return response, err
+}
+
+// answersTheRequest reports whether a refusal holds for earlier attempts too:
+// it is the answer stored for the request ID, or follows from the request
+// alone. The others turn one attempt away at the door, and say nothing of
+// what became of an earlier one.
+func answersTheRequest(err error) bool {
+	switch Reason(err) {
+	case "", "overloaded", "rate_limited", "bad_credentials":
+		return false
+	}
+	return true
+}
+
+// unresolved is the error of a call that is given up. It carries no refusal's
+// code or reason, which would claim that nothing changed.
+func (c *call) unresolved(code connect.Code, last error) error {
+	text := "no node answered"
+	if c.doubt != nil {
+		text = "the call may or may not have taken effect"
+	} else if connect.IsWireError(last) {
+		text = "no node could serve the call"
+	}
+	return connect.NewError(code, fmt.Errorf("%s: %w", text, last))
+}
+
+func sleep(ctx context.Context, d time.Duration) {
+	select {
+	case <-ctx.Done():
+	case <-time.After(d):
+	}
+}

@@ -1,0 +1,108 @@
+package cli
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"net/netip"
+	"sync/atomic"
+
+	"github.com/spf13/cobra"
+	"github.com/spf13/pflag"
+
+	"github.com/lobbynode/lobbynode/internal/agent"
+	"github.com/lobbynode/lobbynode/internal/config"
+	"github.com/lobbynode/lobbynode/internal/server"
+)
+
+func (p Process) agent() *cobra.Command {
+	var (
+		c    agent.Config
+		ops  server.OpsConfig
+		logs logFlags
+	)
+	cmd := &cobra.Command{
+		Use:   "agent --data-dir DIR --servers URL,... --key-file FILE --allow-exec DIR",
+		Short: "Run game servers on this host for a cluster",
+		Long:  "Run game servers on this host for a cluster.\n\nGames play on when the agent exits, and the next agent with its --data-dir adopts them.",
+		Example: `  lobbynode keys create --role agent hosts > agent.key
+  lobbynode agent --data-dir agent --servers http://10.0.0.1:7300 --key-file agent.key \
+      --allow-exec /srv/arena --bind 0.0.0.0 --public-address 203.0.113.7`,
+		Args: noArgs,
+		RunE: func(cmd *cobra.Command, _ []string) (err error) {
+			if c.Key, err = p.key(cmd.Flags()); err != nil {
+				return err
+			}
+			if c.Key == "" {
+				return errors.New("--key-file or LOBBYNODE_KEY is required; make a key with `lobbynode keys create --role agent NAME`")
+			}
+			c.Servers, c.AllowExec, c.Log = config.Items(c.Servers), config.Items(c.AllowExec), logs.logger(p.Err)
+			return runAgent(cmd.Context(), c, ops)
+		},
+	}
+	flags := cmd.Flags()
+	flags.StringVar(&c.DataDir, "data-dir", "", "`directory` for the host's identity, process table and game logs")
+	flags.StringSliceVar(&c.Servers, "servers", []string{defaultServer}, "nodes of the cluster, as `URL,...`")
+	flags.String("key-file", "", "`file` with an agent key (or LOBBYNODE_KEY)")
+	flags.StringVar(&c.Bind, "bind", "127.0.0.1", "`IP` that games serve players on")
+	flags.StringVar(&c.PublicAddress, "public-address", "", "`host` that players connect to (default --bind)")
+	addHostFlags(flags, &c)
+	flags.StringVar(&ops.Bind, "ops-bind", "", "`IP` of the ops port (default --bind if that is loopback or private, else 127.0.0.1)")
+	portVar(flags, &ops.Port, "ops-port", 7304, "metrics and pprof, never to be public")
+	logs.add(flags, "info")
+	p.layered(cmd, "data-dir", "allow-exec")
+	return cmd
+}
+
+// addHostFlags adds what agent and dev share.
+func addHostFlags(flags *pflag.FlagSet, c *agent.Config) {
+	c.GamePorts, c.HealthPorts = agent.PortRange{First: 57000, Last: 57100}, agent.PortRange{First: 58100, Last: 58150}
+	flags.StringSliceVar(&c.AllowExec, "allow-exec", nil, "directories or files that fleets may run, as `PATH,...`")
+	flags.StringVar(&c.Region, "region", "", "the host's region")
+	numberVar(flags, &c.Capacity, "capacity", 0, 0, 65535, "the most instances at once (default the number of port pairs)")
+	flags.Var(rangeFlag{&c.GamePorts}, "game-ports", "ports that games serve players on")
+	flags.Var(rangeFlag{&c.HealthPorts}, "health-ports", "ports for games' health lines")
+	numberVar(flags, &c.ControlPort, "control-port", 0, 0, 65535,
+		fmt.Sprintf("loopback `port` that games dial (default the last run's, else %d, else a free one)", agent.DefaultControlPort))
+}
+
+func runAgent(ctx context.Context, c agent.Config, ops server.OpsConfig) error {
+	ctx, stop := untilSignal(ctx)
+	defer stop()
+	var started atomic.Pointer[agent.Agent]
+	registry := server.NewRegistry()
+	c.Registry, ops.Registry, ops.Log = registry, registry, c.Log
+	ops.Bind = cmp.Or(ops.Bind, privateOrLoopback(c.Bind))
+	ops.Ready = func(context.Context) error {
+		if host := started.Load(); host == nil || !host.Registered() {
+			return errors.New("the cluster is not answering this host")
+		}
+		return nil
+	}
+	// The port comes first, so that a busy one stops the agent before it takes on any work.
+	opsPort, err := server.StartOps(ops)
+	if err != nil {
+		return err
+	}
+	defer opsPort.Close()
+	host, err := agent.Start(c)
+	if err != nil {
+		return err
+	}
+	started.Store(host)
+	c.Log.Info("serving metrics", "event", "ops_listening", "url", opsPort.URL())
+	select {
+	case <-ctx.Done():
+	case <-host.Done():
+	}
+	return cmp.Or(host.Err(), host.Close())
+}
+
+// privateOrLoopback keeps pprof off a game host's public address.
+func privateOrLoopback(bind string) string {
+	if ip, err := netip.ParseAddr(bind); err == nil && (ip.IsLoopback() || ip.IsPrivate()) {
+		return bind
+	}
+	return "127.0.0.1"
+}

@@ -1,0 +1,129 @@
+package cli
+
+import (
+	"errors"
+	"fmt"
+	"io"
+	"log/slog"
+	"slices"
+	"strconv"
+	"strings"
+
+	"github.com/spf13/cobra"
+	"github.com/spf13/pflag"
+	"google.golang.org/protobuf/reflect/protoreflect"
+
+	"github.com/lobbynode/lobbynode/fsm/game"
+	"github.com/lobbynode/lobbynode/internal/agent"
+	"github.com/lobbynode/lobbynode/internal/config"
+)
+
+// The flag types here check their own values, so that a bad one is reported
+// with its source: the flag, the variable, or the file and line.
+
+type numberFlag struct {
+	to          *int
+	least, most int
+}
+
+func numberVar(flags *pflag.FlagSet, to *int, name string, value, least, most int, usage string) {
+	*to = value
+	flags.Var(numberFlag{to, least, most}, name, usage)
+}
+
+func portVar(flags *pflag.FlagSet, to *int, name string, value int, serves string) {
+	numberVar(flags, to, name, value, 0, 65535, "`port` for "+serves+"; 0 picks a free one")
+}
+
+func (f numberFlag) Type() string   { return "int" }
+func (f numberFlag) String() string { return strconv.Itoa(*f.to) }
+
+func (f numberFlag) Set(s string) error {
+	n, err := strconv.Atoi(strings.TrimSpace(s))
+	if err != nil || n < f.least || n > f.most {
+		return fmt.Errorf("use a whole number from %d to %d", f.least, f.most)
+	}
+	*f.to = n
+	return nil
+}
+
+type choiceFlag struct {
+	to      *string
+	choices []string
+}
+
+func choiceVar(flags *pflag.FlagSet, to *string, name, value, usage string, choices ...string) {
+	*to = value
+	flags.Var(choiceFlag{to, choices}, name, usage+": "+strings.Join(choices, ", "))
+}
+
+func (f choiceFlag) Type() string   { return "string" }
+func (f choiceFlag) String() string { return *f.to }
+
+func (f choiceFlag) Set(s string) error {
+	s = strings.ReplaceAll(strings.ToLower(strings.TrimSpace(s)), "-", "_")
+	if !slices.Contains(f.choices, s) {
+		return errors.New(config.Suggest(s, f.choices))
+	}
+	*f.to = s
+	return nil
+}
+
+type enum interface {
+	~int32
+	protoreflect.Enum
+}
+
+// stateVar adds --state, and returns a function that gives the chosen state.
+func stateVar[E enum](flags *pflag.FlagSet) func() E {
+	var names []string
+	for n := 1; n < E(0).Descriptor().Values().Len(); n++ {
+		names = append(names, game.Name(E(n)))
+	}
+	var chosen string
+	choiceVar(flags, &chosen, "state", "", "only those in this state", names...)
+	return func() E { return E(slices.Index(names, chosen) + 1) }
+}
+
+type rangeFlag struct{ *agent.PortRange }
+
+func (f rangeFlag) Type() string { return "A-B" }
+
+func (f rangeFlag) Set(s string) (err error) {
+	*f.PortRange, err = agent.ParsePortRange(s)
+	return err
+}
+
+// logFlags are shared by the commands that keep running.
+type logFlags struct{ format, level string }
+
+func (l *logFlags) add(flags *pflag.FlagSet, level string) {
+	choiceVar(flags, &l.format, "log-format", "text", "how to write logs", "text", "json")
+	choiceVar(flags, &l.level, "log-level", level, "the least that is logged", "debug", "info", "warn", "error")
+}
+
+func (l *logFlags) logger(out io.Writer) *slog.Logger {
+	levels := map[string]slog.Level{"debug": slog.LevelDebug, "info": slog.LevelInfo, "warn": slog.LevelWarn, "error": slog.LevelError}
+	options := &slog.HandlerOptions{Level: levels[l.level]}
+	if l.format == "json" {
+		return slog.New(slog.NewJSONHandler(out, options))
+	}
+	return slog.New(slog.NewTextHandler(out, options))
+}
+
+// layered lets every flag of cmd come from the environment or a --config file.
+func (p Process) layered(cmd *cobra.Command, required ...string) {
+	cmd.Flags().SortFlags = false
+	cmd.Flags().String("config", "", "TOML `file` whose keys are these flags' names; LOBBYNODE_* variables override it, and flags override both")
+	cmd.PreRunE = func(cmd *cobra.Command, _ []string) error {
+		if err := config.Layer(cmd.Flags(), p.Getenv); err != nil {
+			return err
+		}
+		for _, name := range required {
+			if value := cmd.Flag(name).Value.String(); value == "" || value == "[]" {
+				return fmt.Errorf("--%s is required: pass it, set %s, or put it in the --config file", name, config.EnvName(name))
+			}
+		}
+		return nil
+	}
+}

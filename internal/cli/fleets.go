@@ -1,0 +1,83 @@
+package cli
+
+import (
+	"cmp"
+	"context"
+	"strings"
+
+	"github.com/spf13/cobra"
+
+	"github.com/lobbynode/lobbynode/api/lobbyv1"
+	"github.com/lobbynode/lobbynode/fsm/game"
+)
+
+func (p Process) fleets() *cobra.Command {
+	cmd := &cobra.Command{Use: "fleets", Short: "List fleets, their pools, and why requests wait", Args: noArgs}
+	return p.calling(cmd, func(ctx context.Context, r *remote, _ []string) error {
+		list, err := ask(ctx, r.Fleets().ListFleets, &lobbyv1.ListFleetsRequest{})
+		if err != nil {
+			return err
+		}
+		return r.show(list, func() { r.showFleets(list.Fleets) })
+	})
+}
+
+func (p printer) showFleets(fleets []*lobbyv1.Fleet) {
+	header := row{"NAME", "VERSION", "BUILD", "STATUS", "INSTANCES", "WARM", "WARMING", "OUTDATED", "WAITING"}
+	table(p, "fleets", fleets, header, func(f *lobbyv1.Fleet) row {
+		return row{f.Name, f.Version, f.Build, f.Status, ratio(f.Instances, f.MaxInstances), ratio(f.Idle, f.WarmPool), f.Warming, f.Outdated, f.Waiting}
+	})
+	cures := map[string]string{
+		"max_instances": "raise it in the game file, or let matches finish",
+		"no_host":       "no host that is in service has room; see `lobbynode hosts`",
+		"backing_off":   "launches are failing, and will be tried again",
+	}
+	for _, f := range fleets {
+		if f.Waiting > 0 {
+			p.line("")
+			p.line("%s has %d waiting (%s): %s.", f.Name, f.Waiting, f.WaitingReason, cmp.Or(cures[f.WaitingReason], "they are served in turn"))
+		}
+		if f.LastError != "" {
+			p.line("")
+			if f.Status == "halted" {
+				p.line("%s is halted, as build %d has only ever failed. Mend it, or apply one that works.", f.Name, f.Build)
+			}
+			p.line("The last failed launch of %s:", f.Name)
+			p.text("  " + strings.ReplaceAll(strings.TrimSpace(f.LastError), "\n", "\n  "))
+		}
+	}
+}
+
+func (p Process) hosts() *cobra.Command {
+	request := &lobbyv1.ListHostsRequest{PageSize: pageSize}
+	cmd := &cobra.Command{Use: "hosts", Short: "List and drain game hosts", Args: noArgs}
+	cmd.Flags().StringVar(&request.Region, "region", "", "only those in this region")
+	cmd.AddCommand(p.drainHost())
+	return p.calling(cmd, func(ctx context.Context, r *remote, _ []string) error {
+		list, err := askAll(ctx, r.Fleets().ListHosts, request, &request.PageToken)
+		if err != nil {
+			return err
+		}
+		return r.show(list, func() { r.showHosts(list.Hosts...) })
+	})
+}
+
+func (p Process) drainHost() *cobra.Command {
+	var undo bool
+	cmd := &cobra.Command{Use: "drain ID", Short: "Place nothing more on a host, and let its matches finish", Args: takes(1, 1)}
+	cmd.Flags().BoolVar(&undo, "undo", false, "put the host back in service")
+	return p.calling(cmd, func(ctx context.Context, r *remote, args []string) error {
+		drained, err := ask(ctx, r.Fleets().DrainHost, &lobbyv1.DrainHostRequest{HostId: args[0], Undo: undo})
+		if err != nil {
+			return err
+		}
+		return r.show(drained, func() { r.showHosts(drained.Host) })
+	})
+}
+
+func (p printer) showHosts(hosts ...*lobbyv1.Host) {
+	table(p, "hosts", hosts, row{"ID", "NAME", "ADDRESS", "REGION", "STATE", "INSTANCES", "AGE"}, func(h *lobbyv1.Host) row {
+		state := game.Name(h.State) + either(h.Draining, " (draining)", "")
+		return row{h.Id, h.Name, h.Address, h.Region, state, ratio(h.Instances, h.Capacity), age(h.RegisteredAt)}
+	})
+}

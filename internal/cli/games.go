@@ -1,0 +1,106 @@
+package cli
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"math"
+	"net"
+	"os"
+	"syscall"
+
+	"github.com/spf13/cobra"
+
+	"github.com/lobbynode/lobbynode/api/lobbyv1"
+	"github.com/lobbynode/lobbynode/client"
+	"github.com/lobbynode/lobbynode/internal/checkserver"
+	"github.com/lobbynode/lobbynode/internal/demo"
+	"github.com/lobbynode/lobbynode/internal/examplegame"
+)
+
+const demoPlayers = 4
+
+func (p Process) demo() *cobra.Command {
+	c := demo.Config{Out: p.Out}
+	cmd := &cobra.Command{
+		Use:   "demo",
+		Short: "Have bots log in, form rooms, play on real processes and settle",
+		Long: "Have bots log in, form rooms, play on real processes and settle. It exits 0 if every match settled.\n\n" +
+			"It needs a backend or admin key, and a mode whose fleet runs `lobbynode example-server`. On a cluster\n" +
+			"with no game file, an admin key lets it apply the built-in one.",
+		Args: noArgs,
+	}
+	numberVar(cmd.Flags(), &c.Players, "players", demoPlayers, 1, 100_000, "how many bots")
+	numberVar(cmd.Flags(), &c.Matches, "matches", 0, 0, 1_000_000, "how many matches; rooms play again if need be (default one for each room)")
+	cmd.Flags().StringVar(&c.Mode, "mode", demo.DefaultMode, "the mode to play")
+	return p.calling(cmd, func(ctx context.Context, r *remote, _ []string) (err error) {
+		if c.Executable, err = os.Executable(); err != nil {
+			return err
+		}
+		if r.json {
+			c.Out = p.Err
+		}
+		// A cluster that is not there fails fast. Once it has answered, outages are ridden out.
+		if _, err := ask(ctx, r.Fleets().ListFleets, &lobbyv1.ListFleetsRequest{}); errors.As(err, new(*net.OpError)) {
+			return err
+		}
+		patient, err := client.New(r.servers, client.Options{Key: r.Key()})
+		if err != nil {
+			return err
+		}
+		defer patient.Close()
+		ctx, stop := untilSignal(ctx)
+		defer stop()
+		settled, err := demo.Run(ctx, patient, c)
+		if r.json {
+			fmt.Fprintf(p.Out, "{\"players\": %d, \"settled\": %d, \"ok\": %t}\n", c.Players, settled, err == nil)
+		}
+		if err != nil && ctx.Err() != nil {
+			return errors.New("interrupted before every match had settled")
+		}
+		return err
+	})
+}
+
+func (p Process) exampleServer() *cobra.Command {
+	return &cobra.Command{
+		Use:                "example-server",
+		Short:              "Be a small UDP game server, for an agent to run",
+		DisableFlagParsing: true, // the game has flags of its own
+		RunE: func(cmd *cobra.Command, args []string) error {
+			ctx, stop := untilSignal(cmd.Context())
+			defer stop()
+			return examplegame.Serve(ctx, args, p.Out)
+		},
+	}
+}
+
+func (p Process) checkServer() *cobra.Command {
+	var options checkserver.Options
+	var join string
+	cmd := &cobra.Command{
+		Use:     "check-server [flags] -- PROGRAM [ARG...]",
+		Short:   "Take a game server build through a match, with no cluster",
+		Example: "  lobbynode check-server -- ./my-server --port {port}",
+		Args:    takes(1, math.MaxInt),
+		RunE: func(cmd *cobra.Command, args []string) error {
+			ctx, stop := untilSignal(cmd.Context(), syscall.SIGHUP)
+			defer stop()
+			if join != "" {
+				options.Client = []string{"/bin/sh", "-c", join}
+			}
+			return checkserver.Run(ctx, args, p.Out, options)
+		},
+	}
+	flags := cmd.Flags()
+	flags.SortFlags = false
+	flags.SetInterspersed(false)
+	choiceVar(flags, &options.Transport, "transport", "udp", "how players reach the server", "udp", "tcp", "both")
+	flags.StringVar(&join, "client", "", "shell `command` that joins as a player, given LOBBY_ADDRESS, LOBBY_PORT and LOBBY_TOKEN")
+	flags.BoolVar(&options.Manual, "manual", false, "print each ticket, and wait for you to join with it")
+	flags.StringArrayVar(&options.Env, "env", nil, "`NAME=value` for the server's environment; may be repeated")
+	flags.DurationVar(&options.StartupTimeout, "startup-timeout", 0, "how long the first health line may take (default 30s)")
+	flags.DurationVar(&options.Timeout, "timeout", 0, "how long each later step may take (default 10s, or 5m with --manual)")
+	cmd.MarkFlagsMutuallyExclusive("client", "manual")
+	return cmd
+}

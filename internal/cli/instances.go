@@ -1,0 +1,72 @@
+package cli
+
+import (
+	"context"
+	"net"
+	"strconv"
+
+	"github.com/spf13/cobra"
+
+	"github.com/lobbynode/lobbynode/api/lobbyv1"
+	"github.com/lobbynode/lobbynode/fsm/game"
+)
+
+func (p Process) instances() *cobra.Command {
+	request := &lobbyv1.ListInstancesRequest{PageSize: pageSize}
+	cmd := &cobra.Command{Use: "instances", Short: "List game server processes, read their logs, stop them", Args: noArgs}
+	flags := cmd.Flags()
+	flags.StringVar(&request.Fleet, "fleet", "", "only those of this fleet")
+	flags.StringVar(&request.Mode, "mode", "", "only those of this mode")
+	flags.StringVar(&request.HostId, "host", "", "only those on the host with this `ID`")
+	flags.StringVar(&request.MatchId, "match", "", "only the one that has the match with this `ID`")
+	flags.StringVar(&request.Region, "region", "", "only those in this region")
+	state := stateVar[lobbyv1.InstanceState](flags)
+	cmd.AddCommand(
+		p.instanceLogs(),
+		p.calling(&cobra.Command{Use: "stop ID", Short: "Stop an instance, ending its match", Args: takes(1, 1)}, stopInstance),
+	)
+	return p.calling(cmd, func(ctx context.Context, r *remote, _ []string) error {
+		request.State = state()
+		list, err := askAll(ctx, r.Instances().ListInstances, request, &request.PageToken)
+		if err != nil {
+			return err
+		}
+		return r.show(list, func() { r.showInstances(list.Instances...) })
+	})
+}
+
+func (p printer) showInstances(instances ...*lobbyv1.Instance) {
+	header := row{"ID", "FLEET", "MODE", "STATE", "HOST", "ADDRESS", "PLAYERS", "SEATS", "MATCH", "AGE", "REASON"}
+	table(p, "instances", instances, header, func(i *lobbyv1.Instance) row {
+		address := either(i.Port == 0, "", net.JoinHostPort(i.Address, strconv.Itoa(int(i.Port))))
+		state := game.Name(i.State) + either(i.Warm && i.ClosedReason == "", " (warm)", "")
+		return row{
+			i.Id, i.Fleet, i.Mode, state, i.HostId, address, i.Players,
+			ratio(int32(len(i.Seats)), i.Capacity), i.MatchId, age(i.CreatedAt), i.ClosedReason,
+		}
+	})
+}
+
+func (p Process) instanceLogs() *cobra.Command {
+	var host string
+	var bytes int
+	cmd := &cobra.Command{Use: "logs ID", Short: "Print the end of an instance's output", Args: takes(1, 1)}
+	cmd.Flags().StringVar(&host, "host", "", "`ID` of its host; needed once its record has passed closed_retention")
+	numberVar(cmd.Flags(), &bytes, "bytes", 64<<10, 1, 256<<10, "how much to fetch")
+	return p.calling(cmd, func(ctx context.Context, r *remote, args []string) error {
+		request := &lobbyv1.GetInstanceLogsRequest{InstanceId: args[0], HostId: host, MaxBytes: int32(bytes)}
+		logs, err := ask(ctx, r.Instances().GetInstanceLogs, request)
+		if err != nil {
+			return err
+		}
+		return r.show(logs, func() { r.text(logs.Text) })
+	})
+}
+
+func stopInstance(ctx context.Context, r *remote, args []string) error {
+	stopped, err := ask(ctx, r.Instances().StopInstance, &lobbyv1.StopInstanceRequest{InstanceId: args[0]})
+	if err != nil {
+		return err
+	}
+	return r.show(stopped, func() { r.showInstances(stopped.Instance) })
+}

@@ -1,0 +1,103 @@
+package cli
+
+import (
+	"context"
+	"errors"
+	"fmt"
+
+	"github.com/spf13/cobra"
+
+	"github.com/lobbynode/lobbynode/api/lobbyv1"
+	"github.com/lobbynode/lobbynode/cluster"
+	"github.com/lobbynode/lobbynode/internal/auth"
+	"github.com/lobbynode/lobbynode/internal/config"
+)
+
+func (p Process) keygen() *cobra.Command {
+	return &cobra.Command{
+		Use:     "keygen",
+		Short:   "Print a new cluster secret",
+		Example: "  (umask 077; lobbynode keygen > secret)",
+		Args:    noArgs,
+		RunE: func(*cobra.Command, []string) error {
+			_, err := fmt.Fprintln(p.Out, cluster.NewSecret())
+			return err
+		},
+	}
+}
+
+func (p Process) keys() *cobra.Command {
+	cmd := p.calling(&cobra.Command{Use: "keys", Short: "List, create and revoke API keys", Args: noArgs}, listKeys)
+	cmd.AddCommand(
+		p.calling(&cobra.Command{Use: "list", Short: "List the API keys", Args: noArgs}, listKeys),
+		p.rootKey(),
+		p.createKey(),
+		p.calling(&cobra.Command{Use: "revoke ID", Short: "Revoke an API key", Args: takes(1, 1)}, revokeKey),
+	)
+	return cmd
+}
+
+func listKeys(ctx context.Context, r *remote, _ []string) error {
+	list, err := ask(ctx, r.Cluster().ListKeys, &lobbyv1.ListKeysRequest{})
+	if err != nil {
+		return err
+	}
+	return r.show(list, func() {
+		table(r.printer, "keys", list.Keys, row{"ID", "ROLE", "CREATED", "NAME"}, func(k *lobbyv1.Key) row {
+			return row{k.Id, k.Role, clock(k.CreatedAt), k.Name}
+		})
+	})
+}
+
+func (p Process) rootKey() *cobra.Command {
+	var secretFile string
+	cmd := &cobra.Command{
+		Use:   "root --secret-file FILE",
+		Short: "Print the admin key that belongs to a cluster secret",
+		Args:  noArgs,
+		RunE: func(cmd *cobra.Command, _ []string) error {
+			if err := config.FromEnv(cmd.Flags(), p.Getenv, "secret-file"); err != nil {
+				return err
+			}
+			if secretFile == "" {
+				return errors.New("--secret-file is required: the file that the nodes were started with")
+			}
+			secret, err := readSecret(secretFile)
+			if err != nil {
+				return err
+			}
+			_, err = fmt.Fprintln(p.Out, auth.RootKey(secret))
+			return err
+		},
+	}
+	cmd.Flags().StringVar(&secretFile, "secret-file", "", "`file` with the cluster secret (or LOBBYNODE_SECRET_FILE)")
+	return cmd
+}
+
+func (p Process) createKey() *cobra.Command {
+	var role string
+	cmd := &cobra.Command{Use: "create --role ROLE NAME", Short: "Print a new API key, which cannot be read again", Args: takes(1, 1)}
+	choiceVar(cmd.Flags(), &role, "role", "", "what the key may do", "admin", "viewer", "backend", "agent")
+	return p.calling(cmd, func(ctx context.Context, r *remote, args []string) error {
+		if role == "" {
+			return errors.New("--role is required: admin, viewer, backend or agent")
+		}
+		created, err := ask(ctx, r.Cluster().CreateKey, &lobbyv1.CreateKeyRequest{Name: args[0], Role: role})
+		if err != nil {
+			return err
+		}
+		if r.json {
+			return r.printJSON(created)
+		}
+		_, err = fmt.Fprintln(p.Out, created.Secret)
+		return err
+	})
+}
+
+func revokeKey(ctx context.Context, r *remote, args []string) error {
+	revoked, err := ask(ctx, r.Cluster().RevokeKey, &lobbyv1.RevokeKeyRequest{KeyId: args[0]})
+	if err != nil {
+		return err
+	}
+	return r.show(revoked, func() { r.line("Revoked key %s.", args[0]) })
+}

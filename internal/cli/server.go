@@ -1,0 +1,80 @@
+package cli
+
+import (
+	"cmp"
+	"fmt"
+
+	"github.com/spf13/cobra"
+	"github.com/spf13/pflag"
+
+	"github.com/lobbynode/lobbynode/cluster"
+	"github.com/lobbynode/lobbynode/fsm"
+	"github.com/lobbynode/lobbynode/internal/config"
+	"github.com/lobbynode/lobbynode/internal/server"
+)
+
+func (p Process) server() *cobra.Command {
+	var (
+		c          server.Config
+		logs       logFlags
+		secretFile string
+	)
+	cmd := &cobra.Command{
+		Use:   "server --data-dir DIR --secret-file FILE",
+		Short: "Run a node of a cluster",
+		Example: `  lobbynode keygen > secret
+  lobbynode server --data-dir data --secret-file secret --bind 10.0.0.1 \
+      --join 10.0.0.1,10.0.0.2,10.0.0.3 --bootstrap-expect 3`,
+		Args: noArgs,
+		RunE: func(cmd *cobra.Command, _ []string) (err error) {
+			ctx, stop := untilSignal(cmd.Context())
+			defer stop()
+			if c.Cluster.Secret, err = readSecret(secretFile); err != nil {
+				return err
+			}
+			c.Cluster.Join, c.Log = config.Items(c.Cluster.Join), logs.logger(p.Err)
+			node, err := server.Start(c)
+			if err != nil {
+				return err
+			}
+			select {
+			case <-ctx.Done():
+			case <-node.Done():
+			}
+			return cmp.Or(node.Err(), node.Close())
+		},
+	}
+	flags := cmd.Flags()
+	flags.StringVar(&c.Cluster.DataDir, "data-dir", "", "`directory` for the node's identity and replicas")
+	flags.StringVar(&secretFile, "secret-file", "", "`file` with the cluster secret, from lobbynode keygen")
+	flags.StringVar(&c.Cluster.Bind, "bind", "127.0.0.1", "`IP` to listen on")
+	flags.StringVar(&c.Cluster.Advertise, "advertise", "", "`IP` that other nodes dial (default --bind)")
+	flags.StringSliceVar(&c.Cluster.Join, "join", nil, "other nodes, as `HOST[:PORT],...` of their gossip ports")
+	numberVar(flags, &c.Cluster.BootstrapExpect, "bootstrap-expect", 0, 0, 99, "how many nodes found a new cluster; give it to those nodes only")
+	flags.StringVar(&c.Cluster.Zone, "zone", "", "the node's failure domain")
+	addNodeFlags(flags, &c)
+	logs.add(flags, "info")
+	p.layered(cmd, "data-dir", "secret-file")
+	return cmd
+}
+
+// addNodeFlags adds what server and dev share.
+func addNodeFlags(flags *pflag.FlagSet, c *server.Config) {
+	numberVar(flags, &c.Cluster.Shards, "shards", 0, 0, fsm.MaxShards, fmt.Sprintf("data groups of a new cluster (default %d)", cluster.DefaultShards))
+	portVar(flags, &c.APIPort, "api-port", 7300, "the API")
+	portVar(flags, &c.Cluster.PeerPort, "peer-port", 7301, "Raft and forwarded calls")
+	portVar(flags, &c.Cluster.GossipPort, "gossip-port", cluster.DefaultGossipPort, "finding other nodes")
+	portVar(flags, &c.OpsPort, "ops-port", 7303, "metrics and pprof, never to be public")
+}
+
+func readSecret(path string) ([]byte, error) {
+	text, err := config.ReadFile(path)
+	if err != nil {
+		return nil, fmt.Errorf("reading the cluster secret: %w", err)
+	}
+	secret, err := cluster.ParseSecret(text)
+	if err != nil {
+		return nil, config.InFile(path, err)
+	}
+	return secret, nil
+}

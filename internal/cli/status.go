@@ -1,0 +1,63 @@
+package cli
+
+import (
+	"cmp"
+	"context"
+	"fmt"
+	"slices"
+	"strings"
+
+	"github.com/spf13/cobra"
+
+	"github.com/lobbynode/lobbynode/api/lobbyv1"
+)
+
+func (p Process) status() *cobra.Command {
+	cmd := &cobra.Command{Use: "status", Short: "Show the nodes, the shards and what they hold", Args: noArgs}
+	return p.calling(cmd, func(ctx context.Context, r *remote, _ []string) error {
+		status, err := ask(ctx, r.Cluster().GetStatus, &lobbyv1.GetStatusRequest{})
+		if err != nil {
+			return err
+		}
+		return r.show(status, func() { r.showStatus(status) })
+	})
+}
+
+func (p printer) showStatus(status *lobbyv1.GetStatusResponse) {
+	p.line("Cluster %s", cmp.Or(status.ClusterId, "not formed yet"))
+	p.line("")
+	table(p, "nodes", status.Nodes, row{"NODE", "ADDRESS", "ZONE", "STATE"}, func(n *lobbyv1.Node) row {
+		return row{n.Id, n.Address, n.Zone, either(n.Alive, "alive", "down")}
+	})
+	p.line("")
+	groups := slices.DeleteFunc(append([]*lobbyv1.Shard{status.Control}, status.Shards...), func(s *lobbyv1.Shard) bool { return s == nil })
+	table(p, "shards", groups, row{"SHARD", "LEADER", "TERM", "ANSWERING", "HASHES", "OUTBOX", "VOTERS"}, func(s *lobbyv1.Shard) row {
+		return row{
+			either(s.Id == 0, "control", fmt.Sprint(s.Id)), cmp.Or(s.Leader, "none"), s.Term,
+			fmt.Sprintf("%d/%d", len(s.Replicas), len(s.Voters)), either(s.HashesAgree, "agree", "unconfirmed"),
+			s.Outbox, strings.Join(s.Voters, ","),
+		}
+	})
+	p.line("")
+	counts := cmp.Or(status.Counts, &lobbyv1.Counts{})
+	p.rows(
+		row{"Sessions", counts.Sessions},
+		row{"Rooms", tally(counts.Rooms)},
+		row{"Hosts", tally(counts.Hosts)},
+		row{"Instances", tally(counts.Instances)},
+		row{"Seats", tally(counts.Seats)},
+		row{"Matches", tally(counts.Matches)},
+		row{"Room permits", counts.RoomPermits},
+		row{"Instance permits", counts.InstancePermits},
+		row{"Port pairs", counts.Ports},
+		row{"Waiting requests", counts.WaitingRequests},
+		row{"Undelivered webhooks", counts.UndeliveredWebhooks},
+	)
+}
+
+func either(is bool, yes, no string) string {
+	if is {
+		return yes
+	}
+	return no
+}
