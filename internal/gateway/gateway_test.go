@@ -57,7 +57,8 @@ func (s *stuckCluster) Get(ctx context.Context, _ fsm.Key) (fsm.Row, error) {
 
 func (s *stuckCluster) Scan(context.Context, fsm.Key, fsm.Key) iter.Seq2[fsm.Row, error] {
 	return func(yield func(fsm.Row, error) bool) {
-		for s.scanned = 0; yield(fsm.Row{Key: key.Room(fmt.Sprint(s.scanned)), Data: s.row}, nil); s.scanned++ {
+		for yield(fsm.Row{Key: key.Room(fmt.Sprint(s.scanned)), Data: s.row}, nil) {
+			s.scanned++
 		}
 	}
 }

@@ -52,7 +52,7 @@ func peekReconnect(ctx context.Context, c *call, req *lobbyv1.PeekReconnectReque
 			return nil, err
 		}
 	}
-	instanceID, held, err := c.findSeat(ctx, playerID, p)
+	instanceID, held, err := c.findSeat(ctx, playerID, p.Seats)
 	if err == nil && !held {
 		return nil, refuse.NoReconnect.Because("no seat is held for %q", playerID)
 	}
@@ -92,8 +92,8 @@ func (c *call) subject(named string) (string, error) {
 
 // findSeat returns the player's newest seat. The player's own list can lag, so
 // the instance has the last word.
-func (c *call) findSeat(ctx context.Context, playerID string, p *pb.Player) (instanceID string, held bool, err error) {
-	for _, id := range slices.Backward(p.Seats) {
+func (c *call) findSeat(ctx context.Context, playerID string, seats []string) (instanceID string, held bool, err error) {
+	for _, id := range slices.Backward(seats) {
 		inst, _, err := get[pb.Instance](ctx, c, key.Instance(id))
 		if err != nil {
 			return "", false, err

@@ -83,7 +83,18 @@ func revokeSession(ctx context.Context, c *call, req *lobbyv1.RevokeSessionReque
 }
 
 func getSession(ctx context.Context, c *call, _ *lobbyv1.GetSessionRequest) (*lobbyv1.GetSessionResponse, error) {
-	instanceID, held, err := c.findSeat(ctx, c.caller.ID, c.self)
 	roomID, _ := player.Presence(c.self)
+	seats := c.self.Seats
+	if len(seats) == 0 && roomID != "" {
+		// A room shows its game before news of the seats reaches its players.
+		r, _, err := get[pb.Room](ctx, c, key.Room(roomID))
+		if err != nil {
+			return nil, err
+		}
+		if r.InstanceId != "" {
+			seats = []string{r.InstanceId}
+		}
+	}
+	instanceID, held, err := c.findSeat(ctx, c.caller.ID, seats)
 	return &lobbyv1.GetSessionResponse{PlayerId: c.caller.ID, RoomId: roomID, InstanceId: instanceID, CanReconnect: held}, err
 }

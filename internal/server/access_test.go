@@ -3,6 +3,7 @@ package server_test
 import (
 	"crypto/rand"
 	"net/http"
+	"slices"
 	"strings"
 	"testing"
 
@@ -85,7 +86,7 @@ func TestEveryMethodWithEveryCredential(t *testing.T) {
 		"no credential": as(""), "nonsense": as("hello"), "a revoked key": as(revoked.str("secret")),
 		"another cluster's key": as(auth.RootKey([]byte("elsewhere"))), "an altered session": as(session + "A"),
 	}
-	methods := allMethods()
+	methods, never := allMethods(), []string{"bad_credentials", "unknown_method", "internal", "unavailable"}
 	if len(methods) < 40 {
 		t.Fatalf("found only %d methods", len(methods))
 	}
@@ -97,7 +98,7 @@ func TestEveryMethodWithEveryCredential(t *testing.T) {
 		keys["P"] = as(n.login("bo")) // Logout is among the methods.
 		for role, client := range keys {
 			reason := n.attempt(client, m)
-			if (reason == "wrong_role") == strings.Contains(who, role) || strings.Contains(" bad_credentials unknown_method internal unavailable ", " "+reason+" ") {
+			if (reason == "wrong_role") == strings.Contains(who, role) || slices.Contains(never, reason) {
 				t.Errorf("%s is for %s, and %s got %q", m.FullName(), who, role, reason)
 			}
 		}

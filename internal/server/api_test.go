@@ -58,7 +58,7 @@ func TestFromLoginToResult(t *testing.T) {
 	if claims.PlayerID != "bo/ü\n" || claims.InstanceID != instanceID || claims.MatchID != matchID || claims.ExpiresAt-claims.IssuedAt != 60 {
 		t.Errorf("claims = %+v", claims)
 	}
-	eventually(t, "the seat", func() bool { return n.call(ana, "SessionService/GetSession", "").str("instanceId") == instanceID })
+	n.call(ana, "SessionService/GetSession", "").has("instanceId", instanceID)
 	n.call(ana, "MatchService/LeaveMatch", "{}").ok()
 	n.call(ana, "SessionService/GetSession", "").has("instanceId", "", "playerId", "ana")
 
