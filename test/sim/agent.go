@@ -64,7 +64,7 @@ func (a *agent) act() bool {
 }
 
 func (a *agent) suffer() {
-	until := a.now + a.between(100*ms, pick(a.world, time.Second, 7*time.Second, 12*time.Second))
+	until := a.now + pick(a.world, 0, 0, 4*time.Second, 6*time.Second) + a.between(100*ms, 4*time.Second)
 	what := pick(a.world, "restarts", "is_cut_off", "is_cut_off", "reboots")
 	if a.mix.hostDies {
 		what, a.mix.hostDies, a.dead = "dies", false, true

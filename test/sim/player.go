@@ -161,9 +161,9 @@ func (p *player) play(instance string) {
 	switch state := seatOf(p.state.instances[instance], p.id).GetState(); {
 	case state == seatHeld && p.chance(0.5):
 		p.forSeat(pick(p.world, pb.ForSeat_ACTION_CONSUME, pb.ForSeat_ACTION_CONSUME, pb.ForSeat_ACTION_CLEAR))
-	case state == seatReserved && p.chance(0.6), p.chance(0.05):
+	case state == seatReserved && p.chance(0.6), p.chance(0.05): // A second connection takes the seat over.
 		p.forSeat(pb.ForSeat_ACTION_TICKET)
-	case p.chance(0.05):
+	case p.chance(0.06):
 		p.login()
 	}
 }
