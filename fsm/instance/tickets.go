@@ -127,7 +127,8 @@ func (i *instance) forSeat(m *pb.ForSeat) error {
 
 // admitLatecomer seats a member who joined their room during the match.
 func (i *instance) admitLatecomer(player string) *fsm.Refusal {
-	if s := i.byPlayer[player]; i.mustAdmit() != nil || s != nil && !s.TurnedAway {
+	admitting := i.mustAdmit() == nil
+	if s := i.byPlayer[player]; !admitting || s != nil && !s.TurnedAway {
 		return nil
 	}
 	if err := i.mustFit(i.Shape.Capacity, player); err != nil {
