@@ -11,7 +11,7 @@ const (
 	// leaderTimeout is the silence after which followers replace a leader, and
 	// a leader steps down. Heartbeats wait behind fsync, so it must stay well
 	// above the disk's latency.
-	leaderTimeout = 400 * time.Millisecond
+	leaderTimeout = 500 * time.Millisecond
 	// headStart is how long a replica that has just opened leaves the election
 	// to the favoured one.
 	headStart       = 2 * time.Second

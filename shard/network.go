@@ -14,7 +14,11 @@ import (
 
 const (
 	rpcTimeout = 3 * time.Second
-	rpcRetry   = 2 * monitorInterval
+	rpcRetry   = 100 * time.Millisecond
+
+	// Followers notice a silence within a monitorInterval of each other.
+	secondPreVote  = monitorInterval + 10*time.Millisecond
+	yieldedPreVote = 3 * monitorInterval
 )
 
 // raftNetwork is Raft's own transport, with its sharp edges taken off.
@@ -62,15 +66,18 @@ func (n *raftNetwork) replicates(id raft.ServerID, term uint64) bool {
 		slices.ContainsFunc(r.GetConfiguration().Configuration().Servers, func(s raft.Server) bool { return s.ID == id })
 }
 
-// RequestPreVote asks twice. The first follower to miss the leader is refused by
-// one that is about to, and if only the first has the log to win, the group would
-// otherwise wait out a whole election timeout.
+// RequestPreVote has two followers that miss the leader take turns, because a
+// split vote costs a whole election timeout. The one with the lower ID goes
+// first, and asks twice in case the other had not yet missed the leader.
 func (n *raftNetwork) RequestPreVote(id raft.ServerID, to raft.ServerAddress, req *raft.RequestPreVoteRequest, resp *raft.RequestPreVoteResponse) error {
-	err := n.NetworkTransport.RequestPreVote(id, to, req, resp)
-	if err == nil && resp.Granted || n.IsShutdown() {
-		return err
+	if n.LocalAddr() < to {
+		if err := n.NetworkTransport.RequestPreVote(id, to, req, resp); err == nil && resp.Granted {
+			return nil
+		}
+		time.Sleep(secondPreVote)
+	} else {
+		time.Sleep(yieldedPreVote)
 	}
-	time.Sleep(rpcRetry)
 	return n.NetworkTransport.RequestPreVote(id, to, req, resp)
 }
 
