@@ -28,7 +28,7 @@ func TestFoundersWaitForEachOther(t *testing.T) {
 	n := f.start(last)
 	f.add(first, one, &tally.Add{}) // A call waits for the cluster too.
 	want := NodeStatus{n.ID(), n.PeerAddress(), last.APIAddress, last.Zone, true}
-	if s := f.settled(3); !slices.Contains(s.Nodes, want) || s.ClusterID != n.ClusterID() || n.Shards() != testLayout.Shards {
+	if s := f.settled(); !slices.Contains(s.Nodes, want) || s.ClusterID != n.ClusterID() || n.Shards() != testLayout.Shards {
 		t.Errorf("status %+v lacks %+v", s, want)
 	}
 }
@@ -63,7 +63,7 @@ func TestFiveFoundersShareTheReplicas(t *testing.T) {
 			t.Errorf("node %d counted %d, and holds %d replicas", i, got, len(n.replicas()))
 		}
 	}
-	f.settled(3)
+	f.settled()
 }
 
 // interrupted returns the configurations of three founders that crashed once all
@@ -116,7 +116,7 @@ func TestPromisedFoundersFoundNothingElse(t *testing.T) {
 			t.Errorf("node %s is in cluster %s", n.ID(), n.ClusterID())
 		}
 	}
-	f.settled(3)
+	f.settled()
 }
 
 func TestFoundingStartsOverIfTheProposerCrashedFirst(t *testing.T) {
@@ -124,7 +124,7 @@ func TestFoundingStartsOverIfTheProposerCrashedFirst(t *testing.T) {
 	configs, _ := f.interrupted(false)
 	f.resume(configs...)
 	f.ready()
-	f.settled(3)
+	f.settled()
 }
 
 func TestExistingClusterVetoesFounding(t *testing.T) {
@@ -159,7 +159,7 @@ func TestNodeFindsItsPeersWithoutJoin(t *testing.T) {
 		t.Errorf("node %s came back as %s", n.ID(), again.ID())
 	}
 	f.ready()
-	f.settled(3)
+	f.settled()
 }
 
 func TestPlacementSpreadsOverNodesAndZones(t *testing.T) {

@@ -9,6 +9,8 @@ import (
 	"testing"
 	"time"
 
+	"github.com/prometheus/client_golang/prometheus"
+
 	"github.com/lobbynode/lobbynode/fsm"
 	"github.com/lobbynode/lobbynode/shard/tally"
 )
@@ -151,17 +153,30 @@ func (f *fixture) count(n *Node, k fsm.Key) uint64 {
 	return tally.Count(row.Data)
 }
 
-// settled waits until every group has a leader, an empty outbox, and this many
+// settled waits until every group has a leader, an empty outbox, and three
 // replicas that agree.
-func (f *fixture) settled(replicas int) (s Status) {
+func (f *fixture) settled() (s Status) {
 	f.Helper()
 	f.eventually("the replicas to agree", func() bool {
 		s = f.running()[0].Status(f.ctx)
 		return len(s.Groups) > 0 && !slices.ContainsFunc(s.Groups, func(g GroupStatus) bool {
-			return g.Leader == "" || g.Outbox > 0 || !g.Agree || len(g.Replicas) != replicas
+			return g.Leader == "" || g.Outbox > 0 || !g.Agree || len(g.Replicas) != votersPerGroup
 		})
 	})
 	return s
+}
+
+func (f *fixture) metric(n *Node, name string) (sum float64) {
+	families, err := n.cfg.Registry.(prometheus.Gatherer).Gather()
+	f.must(err)
+	for _, family := range families {
+		for _, m := range family.Metric {
+			if family.GetName() == name {
+				sum += m.GetCounter().GetValue() + m.GetGauge().GetValue()
+			}
+		}
+	}
+	return sum
 }
 
 func (f *fixture) eventually(what string, done func() bool) {

@@ -75,7 +75,7 @@ func TestCallsAcrossGroupsApplyOnceThroughLeaderLoss(t *testing.T) {
 			t.Fatalf("answer %d is %d: a call was lost or repeated", i+1, count)
 		}
 	}
-	for _, g := range f.settled(3).Groups[1:] {
+	for _, g := range f.settled().Groups[1:] {
 		if got := g.Gauges[tally.Total]; got != len(answers) {
 			t.Errorf("group %d counted %d of %d calls", g.Group, got, len(answers))
 		}
@@ -217,7 +217,7 @@ func TestRestartedNodeCatchesUpFromASnapshot(t *testing.T) {
 		f.add(f.running()[0], one, &tally.Add{Ballast: make([]byte, 16<<10)})
 	}
 	returned := f.restart(absent)
-	f.settled(3)
+	f.settled()
 
 	sent := 0.0
 	for _, n := range f.running() {
@@ -238,25 +238,12 @@ func TestRestartedNodeCatchesUpFromASnapshot(t *testing.T) {
 	if got := f.count(f.running()[0], one); got != calls {
 		t.Errorf("counted %d of %d", got, calls)
 	}
-	f.settled(3)
+	f.settled()
 
 	f.kill(f.running()[slices.Index(nodes, returned)])
 	f.must(os.RemoveAll(filepath.Join(returned.dir.replica(1), "snapshots")))
 	f.add(f.running()[0], one, &tally.Add{})
 	f.refused(returned.cfg, "shard 1", "nor a snapshot", "as a new node")
-}
-
-func (f *fixture) metric(n *Node, name string) (sum float64) {
-	families, err := n.cfg.Registry.(prometheus.Gatherer).Gather()
-	f.must(err)
-	for _, family := range families {
-		for _, m := range family.Metric {
-			if family.GetName() == name {
-				sum += m.GetCounter().GetValue() + m.GetGauge().GetValue()
-			}
-		}
-	}
-	return sum
 }
 
 func TestScanMergesGroupsInKeyOrder(t *testing.T) {
@@ -343,7 +330,12 @@ func TestUnusableRequestsAreRefusedAtOnce(t *testing.T) {
 	if _, err := n.Get(f.ctx, fsm.Key(make([]byte, maxKeyBytes+1))); !errors.Is(err, ErrTooLarge) {
 		t.Errorf("a huge key: %v", err)
 	}
-	_, err := n.Call(f.ctx, fsm.NewEnvelope(one, &tally.Add{}, nil))
+	var err error
+	for _, err = range n.Scan(f.ctx, "", fsm.Key(make([]byte, maxKeyBytes+1))) {
+		break
+	}
+	f.says(err, "a key of")
+	_, err = n.Call(f.ctx, fsm.NewEnvelope(one, &tally.Add{}, nil))
 	f.says(err, "origin")
 	if got := f.add(n, one, &tally.Add{Ballast: make([]byte, MaxCallBytes-1024)}); got != 1 {
 		t.Errorf("a call just within the limit counted %d", got)
@@ -365,7 +357,7 @@ func TestDivergedReplicaStopsItsNode(t *testing.T) {
 	// With the right rules, replaying the log mends it.
 	odd.cfg.Rules = tally.Rules(1)
 	f.restart(odd)
-	f.settled(3)
+	f.settled()
 }
 
 func TestLeadersAloneWorkAndReport(t *testing.T) {
@@ -388,7 +380,7 @@ func TestLeadersAloneWorkAndReport(t *testing.T) {
 	for range 5 {
 		f.add(nodes[0], one, &tally.Add{Then: two.ID()})
 	}
-	f.settled(3)
+	f.settled()
 	if got := events.Load(); got == 0 || got > 10 { // An election may lose some.
 		t.Errorf("10 adds gave %d events", got)
 	}

@@ -86,8 +86,8 @@ func (n *Node) topology(ctx context.Context) (*topology, error) {
 
 // sendTo sends a request to the leader of the group that holds k.
 func (n *Node) sendTo(ctx context.Context, k fsm.Key, req *wire.Request) (*wire.Reply, error) {
-	if len(k) > maxKeyBytes {
-		return nil, fmt.Errorf("%w: a key of %d bytes exceeds the limit of %d", ErrTooLarge, len(k), maxKeyBytes)
+	if err := checkKey(k); err != nil {
+		return nil, err
 	}
 	c, err := n.topology(ctx)
 	if err != nil {
@@ -95,6 +95,13 @@ func (n *Node) sendTo(ctx context.Context, k fsm.Key, req *wire.Request) (*wire.
 	}
 	req.Group = uint32(c.layout.GroupOf(k))
 	return n.send(ctx, req)
+}
+
+func checkKey(k fsm.Key) error {
+	if len(k) > maxKeyBytes {
+		return fmt.Errorf("%w: a key of %d bytes exceeds the limit of %d", ErrTooLarge, len(k), maxKeyBytes)
+	}
+	return nil
 }
 
 // send takes a request to its group's leader, whoever that turns out to be.

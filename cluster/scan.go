@@ -50,6 +50,9 @@ func (n *Node) Scan(ctx context.Context, prefix, after fsm.Key) iter.Seq2[fsm.Ro
 }
 
 func (n *Node) openCursors(ctx context.Context, prefix, after fsm.Key) ([]*cursor, error) {
+	if err := cmp.Or(checkKey(prefix), checkKey(after)); err != nil {
+		return nil, err
+	}
 	c, err := n.topology(ctx)
 	if err != nil {
 		return nil, err
