@@ -24,7 +24,7 @@ func allowed(method protoreflect.MethodDescriptor) string {
 		return "G"
 	}
 	for who, names := range map[string]string{
-		"P":    "Heartbeat Logout GetSession CreateRoom JoinRoom LeaveRoom StartRoom AckStart CancelStart TouchRoom GetJoinTicket LeaveMatch",
+		"P":    "Heartbeat Logout GetSession GetJoinTicket LeaveMatch",
 		"PA":   "CloseRoom",
 		"PBA":  "ConsumeReconnect ClearReconnect",
 		"PVBA": "GetRoom ListRooms PeekReconnect GetMatch",
@@ -36,6 +36,9 @@ func allowed(method protoreflect.MethodDescriptor) string {
 		if strings.Contains(" "+names+" ", " "+string(method.Name())+" ") {
 			return who
 		}
+	}
+	if method.Parent().Name() == "RoomService" {
+		return "P" // Letting anyone else in must be said above.
 	}
 	return ""
 }
