@@ -60,7 +60,7 @@ func (m *match) start(ctx context.Context) error {
 }
 
 func (m *match) startAndAck(ctx context.Context) error {
-	if _, err := call(ctx, m.bots[0].Rooms().StartRoom, &lobbyv1.StartRoomRequest{RoomId: m.roomID}); err != nil {
+	if _, err := call(ctx, m.bots[0].Rooms().StartRoom, &lobbyv1.StartRoomRequest{RoomId: m.roomID}, "already_in_match"); err != nil {
 		return err
 	}
 	err := each(m.bots, func(b *bot) error {
