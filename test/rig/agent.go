@@ -8,8 +8,6 @@ import (
 	"path/filepath"
 	"strings"
 
-	"connectrpc.com/connect"
-
 	"github.com/lobbynode/lobbynode/api/lobbyv1"
 )
 
@@ -32,7 +30,7 @@ func (c *Cluster) AddAgent(ctx context.Context, spec Spec) (*Agent, error) {
 	if err != nil {
 		return nil, err
 	}
-	key, err := c.Admin.Cluster().CreateKey(ctx, connect.NewRequest(&lobbyv1.CreateKeyRequest{Name: name, Role: "agent"}))
+	key, err := c.Admin.Cluster().CreateKey(ctx, &lobbyv1.CreateKeyRequest{Name: name, Role: "agent"})
 	if err != nil {
 		return nil, err
 	}
@@ -41,7 +39,7 @@ func (c *Cluster) AddAgent(ctx context.Context, spec Spec) (*Agent, error) {
 		tmp: filepath.Join(c.Dir, name+".tmp"), visible: len(spec.Prefix) == 0,
 	}
 	keyFile, ops := a.DataDir+".key", block.Port()
-	if err := cmp.Or(os.Mkdir(a.tmp, 0o700), os.WriteFile(keyFile, []byte(key.Msg.Secret), 0o600)); err != nil {
+	if err := cmp.Or(os.Mkdir(a.tmp, 0o700), os.WriteFile(keyFile, []byte(key.Secret), 0o600)); err != nil {
 		return nil, err
 	}
 	a.OpsURL = "http://" + hostPort(a.IP, ops)

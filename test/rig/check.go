@@ -11,8 +11,6 @@ import (
 	"strings"
 	"time"
 
-	"connectrpc.com/connect"
-
 	"github.com/lobbynode/lobbynode/api/lobbyv1"
 )
 
@@ -126,16 +124,16 @@ func (c *Cluster) WaitReady(ctx context.Context) error {
 // Status returns the cluster's status, or an error unless every group has a
 // leader, without which its counts would be partial.
 func (c *Cluster) Status(ctx context.Context) (*lobbyv1.GetStatusResponse, error) {
-	response, err := c.Admin.Cluster().GetStatus(ctx, connect.NewRequest(&lobbyv1.GetStatusRequest{}))
+	response, err := c.Admin.Cluster().GetStatus(ctx, &lobbyv1.GetStatusRequest{})
 	if err != nil {
 		return nil, err
 	}
-	for _, group := range groups(response.Msg) {
+	for _, group := range groups(response) {
 		if group.GetLeader() == "" {
 			return nil, fmt.Errorf("group %d has no leader", group.GetId())
 		}
 	}
-	return response.Msg, nil
+	return response, nil
 }
 
 func groups(s *lobbyv1.GetStatusResponse) []*lobbyv1.Shard {

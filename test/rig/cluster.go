@@ -12,8 +12,6 @@ import (
 	"slices"
 	"strings"
 
-	"connectrpc.com/connect"
-
 	"github.com/lobbynode/lobbynode/api/lobbyv1"
 	"github.com/lobbynode/lobbynode/client"
 )
@@ -195,7 +193,7 @@ func (c *Cluster) Run(ctx context.Context, args ...string) (string, error) {
 // Apply applies a game file, in which $LOBBYNODE and $STUNT stand for the programs' paths.
 func (c *Cluster) Apply(ctx context.Context, game string) error {
 	game = strings.NewReplacer("$LOBBYNODE", c.Binaries.Lobbynode, "$STUNT", c.Binaries.Stunt).Replace(game)
-	_, err := c.Admin.Cluster().ApplyGame(ctx, connect.NewRequest(&lobbyv1.ApplyGameRequest{File: game}))
+	_, err := c.Admin.Cluster().ApplyGame(ctx, &lobbyv1.ApplyGameRequest{File: game})
 	return err
 }
 

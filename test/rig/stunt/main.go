@@ -10,6 +10,7 @@
 //
 //	sleep DURATION     wait
 //	await FILE         wait until the file exists
+//	once PATH COMMAND  run the command only in the first process to get here
 //	say TEXT           print
 //	exit STATUS        crash
 //	hang               freeze the whole process

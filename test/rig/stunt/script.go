@@ -30,6 +30,13 @@ type actor struct {
 func (a *actor) run(script string) (answer string, err error) {
 	for command := range strings.SplitSeq(script, ";") {
 		verb, arg, _ := strings.Cut(strings.TrimSpace(command), " ")
+		if verb == "once" {
+			mark, rest, _ := strings.Cut(arg, " ")
+			if os.Mkdir(mark, 0o700) != nil {
+				continue
+			}
+			verb, arg, _ = strings.Cut(rest, " ")
+		}
 		if answer, err = a.asProcess(verb, arg); err != nil {
 			return "", err
 		}

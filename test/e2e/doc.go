@@ -1,0 +1,36 @@
+// Package e2e tests the built binary as its users run it: real nodes, agents and
+// game processes, driven through the API and the command line. It is
+// implementation, not public API.
+//
+// Each test has its own cluster. When it passes, that cluster must come to rest
+// with no room, seat, permit, port or process left, and with equal hashes.
+//
+// Field cases are faults that users of lobbies and orchestrators have met. These
+// are their tests, in this package unless another is named:
+//
+//	R1   TestJoinsThatRaceACloseComeBeforeItOrAreRefused
+//	R2   TestAbandonedRoomClosesThoughItsLeaderDiesHalfwayThroughTheLease
+//	R3   TestTwoHundredPlayersRaceForFourPlaces
+//	R4   TestOfTwentyRacingLoginsOneWorks
+//	R5   TestRoomsOutliveAnOutageLongerThanTheLease
+//	R7   TestGaugesEqualARecountThroughFailoversAndEndAtZero
+//	I1   TestLostAllocationReplyIsRepeatedByTheNextLeaderOrElseReaped
+//	I2   fsm/rules: TestFiftyCallersClaimFourThousandWarmInstances
+//	I3   TestNoTicketUntilASlowServerAcknowledges, TestMatchGoesElsewhereIfItsServerIsSilentOrRefuses
+//	I4   fsm/rules: testdata/instance_assign.txt
+//	I5   TestProcessThatDiesWhileTheClusterIsDownFreesItsPlayers
+//	I6   TestFailedLaunchesSayWhy, TestLaunchesBackOffAndRecoverUnaided, TestHostThatCannotLaunchIsPassedOver
+//	I7   TestHungServerIsClosedAsUnresponsive; internal/agent: TestSlowStarterLivesThenMissesFourProbesThenFive
+//	I8   internal/agent: TestBusyPortsAreSkippedAndAnEmptyRangeIsNamed
+//	I9   internal/agent: TestReplayedReleaseLeavesThePortWithItsNewHolder
+//	I10  TestPortIsReusedOnlyOnceAForkedChildIsGone
+//	I11  TestRestartedAgentAdoptsTheLivingAndReportsTheDead; internal/agent: TestStrangerWithAStoredPIDIsLeftAlone
+//	I12  TestPoolThatShrinksUnderClaimsGivesOrRetiresEachInstance, TestHostThatDrainsUnderClaimsGivesOrRetiresEachInstance
+//	I13  TestReservationBlocksTheReaperAndAnOldTokenFailsOnTheReusedPort
+//	I14  TestRollKeepsThePoolsFloorAndHaltsOnABrokenBuild
+//	I15  TestReconnectBeforeTheDropIsNoticedKeepsTheSeat; internal/agent: TestLateDisconnectOfAnOldLinkChangesNothing
+//	I16  TestHeldSeatKeepsStrangersOutAndIsConsumedOnce, TestHeldSeatFreesAfterTheWindow
+//	I17  internal/agent: TestClockSkewIsToleratedThenNamed; api/token: TestSmallClockErrorPassesAndLargeOneNamesBothTimes
+//	I18  TestResultRepeatedDuringAnOutageIsStoredOnceAndAnotherIsAConflict
+//	I19  TestCrashMidMatchLetsThePartyStartAgain
+package e2e
