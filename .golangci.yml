@@ -1,6 +1,6 @@
 version: "2"
 run:
-  build-tags: [soak, bench, jepsen]
+  build-tags: [bench, jepsen, planted, python, soak]
 linters:
   default: standard
   enable:

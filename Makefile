@@ -3,7 +3,7 @@ TOOLS := bin/tools
 # The race detector needs cgo and a C compiler.
 RACE = $(shell [ "$$(go env CGO_ENABLED)" = 1 ] && command -v "$$(go env CC)" >/dev/null && echo -race)
 
-.PHONY: build dev test lint generate check-generated
+.PHONY: build dev test test-python e2e sim planted jepsen soak bench lint generate check-generated
 
 build:
 	go build -o bin/lobbynode ./cmd/lobbynode
@@ -13,6 +13,28 @@ dev: build
 
 test:
 	go test $(RACE) ./...
+
+# docs/testing.md says what these need, and how long they take.
+test-python:
+	go test -tags python -run Python ./internal/checkserver
+
+e2e:
+	go test -count=1 ./test/e2e
+
+sim:
+	go test -count=1 -timeout 1h ./test/sim -seeds 10000
+
+planted:
+	go test -count=1 -timeout 1h -v -tags planted ./test/planted
+
+jepsen:
+	go test -count=1 -timeout 2h -v -tags jepsen ./test/jepsen-lite $(ARGS)
+
+soak:
+	go test -count=1 -timeout 1h -v -tags soak ./test/soak
+
+bench:
+	go test -tags bench -run '^$$' -bench . -benchtime 1x -count 3 -timeout 1h ./test/bench
 
 lint: $(TOOLS)/golangci-lint $(TOOLS)/buf
 	go vet ./...

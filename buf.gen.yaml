@@ -9,3 +9,9 @@ plugins:
   - local: [go, tool, protoc-gen-connect-go]
     out: .
     opt: paths=source_relative
+    types: [lobby.agent.v1.AgentService]
+  # Callers of the public API pass plain messages, with no wrappers.
+  - local: [go, tool, protoc-gen-connect-go]
+    out: .
+    opt: [paths=source_relative, simple]
+    exclude_types: [lobby.agent.v1.AgentService]

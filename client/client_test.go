@@ -101,7 +101,7 @@ func deadNode(t *testing.T) string {
 }
 
 func create(ctx context.Context, c *Client) error {
-	_, err := c.Rooms().CreateRoom(ctx, connect.NewRequest(&lobbyv1.CreateRoomRequest{}))
+	_, err := c.Rooms().CreateRoom(ctx, &lobbyv1.CreateRoomRequest{})
 	return err
 }
 
@@ -109,16 +109,16 @@ func TestRetriesShareAnIDThatTheCallerNeverSees(t *testing.T) {
 	bad, good := newNode(t), newNode(t)
 	atBad, atGood := script(bad, unavailable()), script(good, nil)
 	c := dial(t, Options{Key: "key"}, deadNode(t), bad.URL, good.URL+"/")
-	request := connect.NewRequest(&lobbyv1.CreateRoomRequest{})
+	request := &lobbyv1.CreateRoomRequest{}
 	for range 2 {
 		if _, err := c.Rooms().CreateRoom(t.Context(), request); err != nil {
 			t.Fatal(err)
 		}
 	}
-	if request.Msg.RequestId != "" || request.Header().Get("Authorization") != "" {
-		t.Errorf("the caller's request was changed: %v %v", request.Msg, request.Header())
+	if request.RequestId != "" {
+		t.Errorf("the caller's request was changed: %v", request)
 	}
-	request.Msg.RequestId = "mine"
+	request.RequestId = "mine"
 	if _, err := c.Rooms().CreateRoom(t.Context(), request); err != nil {
 		t.Fatal(err)
 	}

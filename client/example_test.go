@@ -6,8 +6,6 @@ import (
 	"log"
 	"os"
 
-	"connectrpc.com/connect"
-
 	"github.com/lobbynode/lobbynode/api/lobbyv1"
 	"github.com/lobbynode/lobbynode/client"
 )
@@ -34,7 +32,7 @@ func Example() {
 		}
 	}()
 
-	joined, err := ana.Rooms().JoinRoom(ctx, connect.NewRequest(&lobbyv1.JoinRoomRequest{Code: "X7P-33Q"}))
+	joined, err := ana.Rooms().JoinRoom(ctx, &lobbyv1.JoinRoomRequest{Code: "X7P-33Q"})
 	switch {
 	case client.Reason(err) == "room_full":
 		fmt.Println("That room is full.")
@@ -43,6 +41,6 @@ func Example() {
 	case err != nil:
 		fmt.Println(err)
 	default:
-		fmt.Println("Joined the room of", joined.Msg.Room.OwnerId)
+		fmt.Println("Joined the room of", joined.Room.OwnerId)
 	}
 }

@@ -13,11 +13,11 @@ import (
 // Login starts a session for a player, which needs a backend key, and returns a
 // client that acts as that player. Its [Client.Key] is the session token.
 func (c *Client) Login(ctx context.Context, request *lobbyv1.LoginRequest) (*Client, error) {
-	response, err := c.Sessions().Login(ctx, connect.NewRequest(request))
+	response, err := c.Sessions().Login(ctx, request)
 	if err != nil {
 		return nil, err
 	}
-	return c.As(response.Msg.SessionToken), nil
+	return c.As(response.SessionToken), nil
 }
 
 // KeepAlive holds a player's place. It sends a heartbeat at once and then at
@@ -46,7 +46,7 @@ func (c *Client) keepAlive(ctx context.Context, interval, touchInterval time.Dur
 		}
 	})
 	for ; ctx.Err() == nil; sleep(ctx, interval) {
-		_, err := c.Sessions().Heartbeat(ctx, connect.NewRequest(&lobbyv1.HeartbeatRequest{}))
+		_, err := c.Sessions().Heartbeat(ctx, &lobbyv1.HeartbeatRequest{})
 		if err != nil && !OutcomeUnknown(err) && connect.CodeOf(err) != connect.CodeResourceExhausted {
 			return err
 		}
@@ -57,16 +57,16 @@ func (c *Client) keepAlive(ctx context.Context, interval, touchInterval time.Dur
 // touchHostedGame drops its errors: the next minute brings another try, and the
 // heartbeat reports the end of the session.
 func (c *Client) touchHostedGame(ctx context.Context) {
-	session, err := c.Sessions().GetSession(ctx, connect.NewRequest(&lobbyv1.GetSessionRequest{}))
-	if err != nil || session.Msg.RoomId == "" {
+	session, err := c.Sessions().GetSession(ctx, &lobbyv1.GetSessionRequest{})
+	if err != nil || session.RoomId == "" {
 		return
 	}
-	got, err := c.Rooms().GetRoom(ctx, connect.NewRequest(&lobbyv1.GetRoomRequest{RoomId: session.Msg.RoomId}))
+	got, err := c.Rooms().GetRoom(ctx, &lobbyv1.GetRoomRequest{RoomId: session.RoomId})
 	if err != nil {
 		return
 	}
-	room := got.Msg.Room
-	if room.GetState() == lobbyv1.RoomState_ROOM_STATE_IN_GAME && room.Mode == "" && room.OwnerId == session.Msg.PlayerId {
-		_, _ = c.Rooms().TouchRoom(ctx, connect.NewRequest(&lobbyv1.TouchRoomRequest{RoomId: room.Id}))
+	room := got.Room
+	if room.GetState() == lobbyv1.RoomState_ROOM_STATE_IN_GAME && room.Mode == "" && room.OwnerId == session.PlayerId {
+		_, _ = c.Rooms().TouchRoom(ctx, &lobbyv1.TouchRoomRequest{RoomId: room.Id})
 	}
 }

@@ -1101,7 +1101,7 @@ type ReportRequest struct {
 	Match *MatchProgress `protobuf:"bytes,8,opt,name=match,proto3" json:"match,omitempty"`
 	// Why the agent ended the process, or saw it end, before any order to:
 	// `spawn_failed`, `exited`, `startup_timeout`, `unresponsive`,
-	// `set_match_failed` or `lobby_lost`.
+	// `set_match_failed`, `lobby_lost`, or `stopped` if it ended with the agent.
 	StopReason string `protobuf:"bytes,9,opt,name=stop_reason,json=stopReason,proto3" json:"stop_reason,omitempty"`
 	// The exit status or the error, then the last lines of output.
 	Detail string `protobuf:"bytes,10,opt,name=detail,proto3" json:"detail,omitempty"`

@@ -31,7 +31,7 @@ func (p Process) apply() *cobra.Command {
 		if request.File, _, err = p.readGame(path); err != nil {
 			return err
 		}
-		applied, err := ask(ctx, r.Cluster().ApplyGame, &request)
+		applied, err := r.Cluster().ApplyGame(ctx, &request)
 		if err != nil {
 			return err
 		}

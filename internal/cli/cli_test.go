@@ -10,7 +10,6 @@ import (
 	"strings"
 	"testing"
 
-	"connectrpc.com/connect"
 	"github.com/spf13/pflag"
 
 	"github.com/lobbynode/lobbynode/api/lobbyv1"
@@ -170,8 +169,8 @@ func TestListingsGoPastEmptyPages(t *testing.T) {
 		"2": {NextPageToken: "3"},
 		"3": {Rooms: []*lobbyv1.Room{{Id: "b"}}},
 	}
-	list := func(_ context.Context, r *connect.Request[lobbyv1.ListRoomsRequest]) (*connect.Response[lobbyv1.ListRoomsResponse], error) {
-		return connect.NewResponse(pages[r.Msg.PageToken]), nil
+	list := func(_ context.Context, r *lobbyv1.ListRoomsRequest) (*lobbyv1.ListRoomsResponse, error) {
+		return pages[r.PageToken], nil
 	}
 	request := &lobbyv1.ListRoomsRequest{}
 	if all, err := askAll(t.Context(), list, request, &request.PageToken); err != nil || len(all.Rooms) != 2 || all.NextPageToken != "" {

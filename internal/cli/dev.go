@@ -13,7 +13,6 @@ import (
 	"syscall"
 	"time"
 
-	"connectrpc.com/connect"
 	"github.com/spf13/cobra"
 
 	"github.com/lobbynode/lobbynode/api/lobbyv1"
@@ -202,17 +201,17 @@ func (d *dev) applyGame(ctx context.Context, admin *client.Client) (string, erro
 			return "kept from the last run; --game or --allow-exec lets its programs run", err
 		}
 	}
-	_, err := admin.Cluster().ApplyGame(ctx, connect.NewRequest(&lobbyv1.ApplyGameRequest{File: d.gameText}))
+	_, err := admin.Cluster().ApplyGame(ctx, &lobbyv1.ApplyGameRequest{File: d.gameText})
 	return cmp.Or(d.gamePath, "built in: fleet arena, mode "+demo.DefaultMode), err
 }
 
 func (d *dev) blankOrBuiltIn(ctx context.Context, admin *client.Client) (bool, error) {
-	trial, err := admin.Cluster().ApplyGame(ctx, connect.NewRequest(&lobbyv1.ApplyGameRequest{File: d.gameText, DryRun: true}))
+	trial, err := admin.Cluster().ApplyGame(ctx, &lobbyv1.ApplyGameRequest{File: d.gameText, DryRun: true})
 	if err != nil {
 		return false, err
 	}
 	// The executable moves between runs under `go run`.
-	changes := trial.Msg.Changes
+	changes := trial.Changes
 	if len(changes) == 0 || len(changes) == 1 && strings.Count(changes[0], `, "example-server"]`) == 2 {
 		return true, nil
 	}

@@ -14,7 +14,7 @@ import (
 func (p Process) fleets() *cobra.Command {
 	cmd := &cobra.Command{Use: "fleets", Short: "List fleets, their pools, and why requests wait", Args: noArgs}
 	return p.calling(cmd, func(ctx context.Context, r *remote, _ []string) error {
-		list, err := ask(ctx, r.Fleets().ListFleets, &lobbyv1.ListFleetsRequest{})
+		list, err := r.Fleets().ListFleets(ctx, &lobbyv1.ListFleetsRequest{})
 		if err != nil {
 			return err
 		}
@@ -67,7 +67,7 @@ func (p Process) drainHost() *cobra.Command {
 	cmd := &cobra.Command{Use: "drain ID", Short: "Place nothing more on a host, and let its matches finish", Args: takes(1, 1)}
 	cmd.Flags().BoolVar(&undo, "undo", false, "put the host back in service")
 	return p.calling(cmd, func(ctx context.Context, r *remote, args []string) error {
-		drained, err := ask(ctx, r.Fleets().DrainHost, &lobbyv1.DrainHostRequest{HostId: args[0], Undo: undo})
+		drained, err := r.Fleets().DrainHost(ctx, &lobbyv1.DrainHostRequest{HostId: args[0], Undo: undo})
 		if err != nil {
 			return err
 		}

@@ -41,7 +41,7 @@ func (p Process) demo() *cobra.Command {
 			c.Out = p.Err
 		}
 		// A cluster that is not there fails fast. Once it has answered, outages are ridden out.
-		if _, err := ask(ctx, r.Fleets().ListFleets, &lobbyv1.ListFleetsRequest{}); errors.As(err, new(*net.OpError)) {
+		if _, err := r.Fleets().ListFleets(ctx, &lobbyv1.ListFleetsRequest{}); errors.As(err, new(*net.OpError)) {
 			return err
 		}
 		patient, err := client.New(r.servers, client.Options{Key: r.Key()})

@@ -55,7 +55,7 @@ func (p Process) instanceLogs() *cobra.Command {
 	numberVar(cmd.Flags(), &bytes, "bytes", 64<<10, 1, 256<<10, "how much to fetch")
 	return p.calling(cmd, func(ctx context.Context, r *remote, args []string) error {
 		request := &lobbyv1.GetInstanceLogsRequest{InstanceId: args[0], HostId: host, MaxBytes: int32(bytes)}
-		logs, err := ask(ctx, r.Instances().GetInstanceLogs, request)
+		logs, err := r.Instances().GetInstanceLogs(ctx, request)
 		if err != nil {
 			return err
 		}
@@ -64,7 +64,7 @@ func (p Process) instanceLogs() *cobra.Command {
 }
 
 func stopInstance(ctx context.Context, r *remote, args []string) error {
-	stopped, err := ask(ctx, r.Instances().StopInstance, &lobbyv1.StopInstanceRequest{InstanceId: args[0]})
+	stopped, err := r.Instances().StopInstance(ctx, &lobbyv1.StopInstanceRequest{InstanceId: args[0]})
 	if err != nil {
 		return err
 	}

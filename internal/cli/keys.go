@@ -38,7 +38,7 @@ func (p Process) keys() *cobra.Command {
 }
 
 func listKeys(ctx context.Context, r *remote, _ []string) error {
-	list, err := ask(ctx, r.Cluster().ListKeys, &lobbyv1.ListKeysRequest{})
+	list, err := r.Cluster().ListKeys(ctx, &lobbyv1.ListKeysRequest{})
 	if err != nil {
 		return err
 	}
@@ -82,7 +82,7 @@ func (p Process) createKey() *cobra.Command {
 		if role == "" {
 			return errors.New("--role is required: admin, viewer, backend or agent")
 		}
-		created, err := ask(ctx, r.Cluster().CreateKey, &lobbyv1.CreateKeyRequest{Name: args[0], Role: role})
+		created, err := r.Cluster().CreateKey(ctx, &lobbyv1.CreateKeyRequest{Name: args[0], Role: role})
 		if err != nil {
 			return err
 		}
@@ -95,7 +95,7 @@ func (p Process) createKey() *cobra.Command {
 }
 
 func revokeKey(ctx context.Context, r *remote, args []string) error {
-	revoked, err := ask(ctx, r.Cluster().RevokeKey, &lobbyv1.RevokeKeyRequest{KeyId: args[0]})
+	revoked, err := r.Cluster().RevokeKey(ctx, &lobbyv1.RevokeKeyRequest{KeyId: args[0]})
 	if err != nil {
 		return err
 	}

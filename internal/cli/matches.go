@@ -15,7 +15,7 @@ func (p Process) matches() *cobra.Command {
 	cmd := &cobra.Command{Use: "matches [ID]", Short: "List finished matches, or show one with its result", Args: takes(0, 1)}
 	return p.calling(cmd, func(ctx context.Context, r *remote, args []string) error {
 		if len(args) == 1 {
-			got, err := ask(ctx, r.Matches().GetMatch, &lobbyv1.GetMatchRequest{MatchId: args[0]})
+			got, err := r.Matches().GetMatch(ctx, &lobbyv1.GetMatchRequest{MatchId: args[0]})
 			if err != nil {
 				return err
 			}
@@ -39,7 +39,7 @@ func (r *remote) allMatches(ctx context.Context) (*lobbyv1.ListMatchesResponse, 
 	all := &lobbyv1.ListMatchesResponse{More: true}
 	index := map[string]int{}
 	for all.More {
-		page, err := ask(ctx, r.Matches().ListMatches, &lobbyv1.ListMatchesRequest{Cursor: all.Cursor, PageSize: pageSize})
+		page, err := r.Matches().ListMatches(ctx, &lobbyv1.ListMatchesRequest{Cursor: all.Cursor, PageSize: pageSize})
 		if err != nil {
 			return nil, err
 		}

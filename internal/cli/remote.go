@@ -97,24 +97,15 @@ func explain(err error) string {
 	return text
 }
 
-// ask makes a call with plain messages.
-func ask[Req, Res any](ctx context.Context, method func(context.Context, *connect.Request[Req]) (*connect.Response[Res], error), request *Req) (*Res, error) {
-	response, err := method(ctx, connect.NewRequest(request))
-	if err != nil {
-		return nil, err
-	}
-	return response.Msg, nil
-}
-
 // askAll follows a listing to its last page. token is the request's page token.
 func askAll[Req, Res any, Page interface {
 	*Res
 	proto.Message
 	GetNextPageToken() string
-}](ctx context.Context, method func(context.Context, *connect.Request[Req]) (*connect.Response[Res], error), request *Req, token *string) (*Res, error) {
+}](ctx context.Context, method func(context.Context, *Req) (*Res, error), request *Req, token *string) (*Res, error) {
 	all := Page(new(Res))
 	for {
-		page, err := ask(ctx, method, request)
+		page, err := method(ctx, request)
 		if err != nil {
 			return nil, err
 		}

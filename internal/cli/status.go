@@ -15,7 +15,7 @@ import (
 func (p Process) status() *cobra.Command {
 	cmd := &cobra.Command{Use: "status", Short: "Show the nodes, the shards and what they hold", Args: noArgs}
 	return p.calling(cmd, func(ctx context.Context, r *remote, _ []string) error {
-		status, err := ask(ctx, r.Cluster().GetStatus, &lobbyv1.GetStatusRequest{})
+		status, err := r.Cluster().GetStatus(ctx, &lobbyv1.GetStatusRequest{})
 		if err != nil {
 			return err
 		}

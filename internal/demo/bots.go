@@ -7,7 +7,6 @@ import (
 	"sync"
 	"time"
 
-	"connectrpc.com/connect"
 	"golang.org/x/sync/errgroup"
 
 	"github.com/lobbynode/lobbynode/api/lobbyv1"
@@ -82,13 +81,10 @@ func each(bots []*bot, do func(*bot) error) error {
 
 // call makes a call. It asks again, for up to half a minute, while the cluster
 // is busy or refuses it for one of the passing reasons.
-func call[Req, Res any](ctx context.Context, method func(context.Context, *connect.Request[Req]) (*connect.Response[Res], error), request *Req, passing ...string) (result *Res, err error) {
+func call[Req, Res any](ctx context.Context, method func(context.Context, *Req) (*Res, error), request *Req, passing ...string) (result *Res, err error) {
 	until := time.Now().Add(30 * time.Second)
 	err = poll(ctx, func() error {
-		response, err := method(ctx, connect.NewRequest(request))
-		if err == nil {
-			result = response.Msg
-		}
+		result, err = method(ctx, request)
 		reason := client.Reason(err)
 		if (reason == "overloaded" || reason == "rate_limited" || slices.Contains(passing, reason)) && time.Now().Before(until) {
 			return errNotYet

@@ -5,8 +5,6 @@ import (
 	"encoding/json"
 	"fmt"
 
-	"connectrpc.com/connect"
-
 	"github.com/lobbynode/lobbynode/api/lobbyv1"
 	"github.com/lobbynode/lobbynode/client"
 )
@@ -39,11 +37,11 @@ func quote(s string) []byte {
 // that applying a game file would overwrite nothing. It needs an admin key.
 func Unconfigured(ctx context.Context, admin *client.Client) (bool, error) {
 	empty := &lobbyv1.ApplyGameRequest{File: "[lobby]\n", DryRun: true}
-	response, err := admin.Cluster().ApplyGame(ctx, connect.NewRequest(empty))
+	response, err := admin.Cluster().ApplyGame(ctx, empty)
 	if err != nil {
 		return false, err
 	}
-	return len(response.Msg.Changes) == 0, nil
+	return len(response.Changes) == 0, nil
 }
 
 // supplyMode applies the built-in game if that harms nothing, or else says what to apply.
@@ -56,7 +54,7 @@ func (d *demo) supplyMode(ctx context.Context) error {
 		d.say("The demo needs a mode that runs the example server, such as:\n\n%s", gameWithMode(d.Executable, d.Mode))
 		return fmt.Errorf("the cluster has no mode %q; choose another with --mode, or add the tables above to your game file and run `lobbynode apply -f FILE` with an admin key", d.Mode)
 	}
-	if _, err := d.backend.Cluster().ApplyGame(ctx, connect.NewRequest(&lobbyv1.ApplyGameRequest{File: Game(d.Executable)})); err != nil {
+	if _, err := d.backend.Cluster().ApplyGame(ctx, &lobbyv1.ApplyGameRequest{File: Game(d.Executable)}); err != nil {
 		return fmt.Errorf("applying the built-in game: %w", err)
 	}
 	d.say("The cluster had no game file, so the built-in one was applied: fleet arena, mode %s.", DefaultMode)

@@ -260,11 +260,11 @@ func TestEveryProtocol(t *testing.T) {
 		"gRPC": connect.WithGRPC(), "gRPC-Web": connect.WithGRPCWeb(), "JSON": connect.WithProtoJSON(), "gzip": connect.WithSendGzip(),
 	} {
 		sessions := lobbyv1connect.NewSessionServiceClient(client, n.URL(), option)
-		if res, err := sessions.Login(t.Context(), connect.NewRequest(&lobbyv1.LoginRequest{PlayerId: name})); err != nil || res.Msg.Epoch == 0 {
+		if res, err := sessions.Login(t.Context(), &lobbyv1.LoginRequest{PlayerId: name}); err != nil || res.Epoch == 0 {
 			t.Errorf("%s: %v", name, err)
 		}
 		for _, size := range []int{129, 5 << 20} {
-			_, err := sessions.Login(t.Context(), connect.NewRequest(&lobbyv1.LoginRequest{PlayerId: strings.Repeat("x", size)}))
+			_, err := sessions.Login(t.Context(), &lobbyv1.LoginRequest{PlayerId: strings.Repeat("x", size)})
 			if connect.CodeOf(err) != connect.CodeInvalidArgument || reasonOf(err) != "too_large" {
 				t.Errorf("%s with %d bytes: %v", name, size, err)
 			}

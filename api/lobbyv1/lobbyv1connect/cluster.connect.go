@@ -51,13 +51,13 @@ const (
 
 // ClusterServiceClient is a client for the lobby.v1.ClusterService service.
 type ClusterServiceClient interface {
-	GetStatus(context.Context, *connect.Request[lobbyv1.GetStatusRequest]) (*connect.Response[lobbyv1.GetStatusResponse], error)
+	GetStatus(context.Context, *lobbyv1.GetStatusRequest) (*lobbyv1.GetStatusResponse, error)
 	// ApplyGame replaces the settings, and answers once every shard has them.
-	ApplyGame(context.Context, *connect.Request[lobbyv1.ApplyGameRequest]) (*connect.Response[lobbyv1.ApplyGameResponse], error)
+	ApplyGame(context.Context, *lobbyv1.ApplyGameRequest) (*lobbyv1.ApplyGameResponse, error)
 	// CreateKey makes an API key. Only its hash is stored.
-	CreateKey(context.Context, *connect.Request[lobbyv1.CreateKeyRequest]) (*connect.Response[lobbyv1.CreateKeyResponse], error)
-	ListKeys(context.Context, *connect.Request[lobbyv1.ListKeysRequest]) (*connect.Response[lobbyv1.ListKeysResponse], error)
-	RevokeKey(context.Context, *connect.Request[lobbyv1.RevokeKeyRequest]) (*connect.Response[lobbyv1.RevokeKeyResponse], error)
+	CreateKey(context.Context, *lobbyv1.CreateKeyRequest) (*lobbyv1.CreateKeyResponse, error)
+	ListKeys(context.Context, *lobbyv1.ListKeysRequest) (*lobbyv1.ListKeysResponse, error)
+	RevokeKey(context.Context, *lobbyv1.RevokeKeyRequest) (*lobbyv1.RevokeKeyResponse, error)
 }
 
 // NewClusterServiceClient constructs a client for the lobby.v1.ClusterService service. By default,
@@ -114,39 +114,59 @@ type clusterServiceClient struct {
 }
 
 // GetStatus calls lobby.v1.ClusterService.GetStatus.
-func (c *clusterServiceClient) GetStatus(ctx context.Context, req *connect.Request[lobbyv1.GetStatusRequest]) (*connect.Response[lobbyv1.GetStatusResponse], error) {
-	return c.getStatus.CallUnary(ctx, req)
+func (c *clusterServiceClient) GetStatus(ctx context.Context, req *lobbyv1.GetStatusRequest) (*lobbyv1.GetStatusResponse, error) {
+	response, err := c.getStatus.CallUnary(ctx, connect.NewRequest(req))
+	if response != nil {
+		return response.Msg, err
+	}
+	return nil, err
 }
 
 // ApplyGame calls lobby.v1.ClusterService.ApplyGame.
-func (c *clusterServiceClient) ApplyGame(ctx context.Context, req *connect.Request[lobbyv1.ApplyGameRequest]) (*connect.Response[lobbyv1.ApplyGameResponse], error) {
-	return c.applyGame.CallUnary(ctx, req)
+func (c *clusterServiceClient) ApplyGame(ctx context.Context, req *lobbyv1.ApplyGameRequest) (*lobbyv1.ApplyGameResponse, error) {
+	response, err := c.applyGame.CallUnary(ctx, connect.NewRequest(req))
+	if response != nil {
+		return response.Msg, err
+	}
+	return nil, err
 }
 
 // CreateKey calls lobby.v1.ClusterService.CreateKey.
-func (c *clusterServiceClient) CreateKey(ctx context.Context, req *connect.Request[lobbyv1.CreateKeyRequest]) (*connect.Response[lobbyv1.CreateKeyResponse], error) {
-	return c.createKey.CallUnary(ctx, req)
+func (c *clusterServiceClient) CreateKey(ctx context.Context, req *lobbyv1.CreateKeyRequest) (*lobbyv1.CreateKeyResponse, error) {
+	response, err := c.createKey.CallUnary(ctx, connect.NewRequest(req))
+	if response != nil {
+		return response.Msg, err
+	}
+	return nil, err
 }
 
 // ListKeys calls lobby.v1.ClusterService.ListKeys.
-func (c *clusterServiceClient) ListKeys(ctx context.Context, req *connect.Request[lobbyv1.ListKeysRequest]) (*connect.Response[lobbyv1.ListKeysResponse], error) {
-	return c.listKeys.CallUnary(ctx, req)
+func (c *clusterServiceClient) ListKeys(ctx context.Context, req *lobbyv1.ListKeysRequest) (*lobbyv1.ListKeysResponse, error) {
+	response, err := c.listKeys.CallUnary(ctx, connect.NewRequest(req))
+	if response != nil {
+		return response.Msg, err
+	}
+	return nil, err
 }
 
 // RevokeKey calls lobby.v1.ClusterService.RevokeKey.
-func (c *clusterServiceClient) RevokeKey(ctx context.Context, req *connect.Request[lobbyv1.RevokeKeyRequest]) (*connect.Response[lobbyv1.RevokeKeyResponse], error) {
-	return c.revokeKey.CallUnary(ctx, req)
+func (c *clusterServiceClient) RevokeKey(ctx context.Context, req *lobbyv1.RevokeKeyRequest) (*lobbyv1.RevokeKeyResponse, error) {
+	response, err := c.revokeKey.CallUnary(ctx, connect.NewRequest(req))
+	if response != nil {
+		return response.Msg, err
+	}
+	return nil, err
 }
 
 // ClusterServiceHandler is an implementation of the lobby.v1.ClusterService service.
 type ClusterServiceHandler interface {
-	GetStatus(context.Context, *connect.Request[lobbyv1.GetStatusRequest]) (*connect.Response[lobbyv1.GetStatusResponse], error)
+	GetStatus(context.Context, *lobbyv1.GetStatusRequest) (*lobbyv1.GetStatusResponse, error)
 	// ApplyGame replaces the settings, and answers once every shard has them.
-	ApplyGame(context.Context, *connect.Request[lobbyv1.ApplyGameRequest]) (*connect.Response[lobbyv1.ApplyGameResponse], error)
+	ApplyGame(context.Context, *lobbyv1.ApplyGameRequest) (*lobbyv1.ApplyGameResponse, error)
 	// CreateKey makes an API key. Only its hash is stored.
-	CreateKey(context.Context, *connect.Request[lobbyv1.CreateKeyRequest]) (*connect.Response[lobbyv1.CreateKeyResponse], error)
-	ListKeys(context.Context, *connect.Request[lobbyv1.ListKeysRequest]) (*connect.Response[lobbyv1.ListKeysResponse], error)
-	RevokeKey(context.Context, *connect.Request[lobbyv1.RevokeKeyRequest]) (*connect.Response[lobbyv1.RevokeKeyResponse], error)
+	CreateKey(context.Context, *lobbyv1.CreateKeyRequest) (*lobbyv1.CreateKeyResponse, error)
+	ListKeys(context.Context, *lobbyv1.ListKeysRequest) (*lobbyv1.ListKeysResponse, error)
+	RevokeKey(context.Context, *lobbyv1.RevokeKeyRequest) (*lobbyv1.RevokeKeyResponse, error)
 }
 
 // NewClusterServiceHandler builds an HTTP handler from the service implementation. It returns the
@@ -156,31 +176,31 @@ type ClusterServiceHandler interface {
 // and JSON codecs. They also support gzip compression.
 func NewClusterServiceHandler(svc ClusterServiceHandler, opts ...connect.HandlerOption) (string, http.Handler) {
 	clusterServiceMethods := lobbyv1.File_api_lobbyv1_cluster_proto.Services().ByName("ClusterService").Methods()
-	clusterServiceGetStatusHandler := connect.NewUnaryHandler(
+	clusterServiceGetStatusHandler := connect.NewUnaryHandlerSimple(
 		ClusterServiceGetStatusProcedure,
 		svc.GetStatus,
 		connect.WithSchema(clusterServiceMethods.ByName("GetStatus")),
 		connect.WithHandlerOptions(opts...),
 	)
-	clusterServiceApplyGameHandler := connect.NewUnaryHandler(
+	clusterServiceApplyGameHandler := connect.NewUnaryHandlerSimple(
 		ClusterServiceApplyGameProcedure,
 		svc.ApplyGame,
 		connect.WithSchema(clusterServiceMethods.ByName("ApplyGame")),
 		connect.WithHandlerOptions(opts...),
 	)
-	clusterServiceCreateKeyHandler := connect.NewUnaryHandler(
+	clusterServiceCreateKeyHandler := connect.NewUnaryHandlerSimple(
 		ClusterServiceCreateKeyProcedure,
 		svc.CreateKey,
 		connect.WithSchema(clusterServiceMethods.ByName("CreateKey")),
 		connect.WithHandlerOptions(opts...),
 	)
-	clusterServiceListKeysHandler := connect.NewUnaryHandler(
+	clusterServiceListKeysHandler := connect.NewUnaryHandlerSimple(
 		ClusterServiceListKeysProcedure,
 		svc.ListKeys,
 		connect.WithSchema(clusterServiceMethods.ByName("ListKeys")),
 		connect.WithHandlerOptions(opts...),
 	)
-	clusterServiceRevokeKeyHandler := connect.NewUnaryHandler(
+	clusterServiceRevokeKeyHandler := connect.NewUnaryHandlerSimple(
 		ClusterServiceRevokeKeyProcedure,
 		svc.RevokeKey,
 		connect.WithSchema(clusterServiceMethods.ByName("RevokeKey")),
@@ -207,22 +227,22 @@ func NewClusterServiceHandler(svc ClusterServiceHandler, opts ...connect.Handler
 // UnimplementedClusterServiceHandler returns CodeUnimplemented from all methods.
 type UnimplementedClusterServiceHandler struct{}
 
-func (UnimplementedClusterServiceHandler) GetStatus(context.Context, *connect.Request[lobbyv1.GetStatusRequest]) (*connect.Response[lobbyv1.GetStatusResponse], error) {
+func (UnimplementedClusterServiceHandler) GetStatus(context.Context, *lobbyv1.GetStatusRequest) (*lobbyv1.GetStatusResponse, error) {
 	return nil, connect.NewError(connect.CodeUnimplemented, errors.New("lobby.v1.ClusterService.GetStatus is not implemented"))
 }
 
-func (UnimplementedClusterServiceHandler) ApplyGame(context.Context, *connect.Request[lobbyv1.ApplyGameRequest]) (*connect.Response[lobbyv1.ApplyGameResponse], error) {
+func (UnimplementedClusterServiceHandler) ApplyGame(context.Context, *lobbyv1.ApplyGameRequest) (*lobbyv1.ApplyGameResponse, error) {
 	return nil, connect.NewError(connect.CodeUnimplemented, errors.New("lobby.v1.ClusterService.ApplyGame is not implemented"))
 }
 
-func (UnimplementedClusterServiceHandler) CreateKey(context.Context, *connect.Request[lobbyv1.CreateKeyRequest]) (*connect.Response[lobbyv1.CreateKeyResponse], error) {
+func (UnimplementedClusterServiceHandler) CreateKey(context.Context, *lobbyv1.CreateKeyRequest) (*lobbyv1.CreateKeyResponse, error) {
 	return nil, connect.NewError(connect.CodeUnimplemented, errors.New("lobby.v1.ClusterService.CreateKey is not implemented"))
 }
 
-func (UnimplementedClusterServiceHandler) ListKeys(context.Context, *connect.Request[lobbyv1.ListKeysRequest]) (*connect.Response[lobbyv1.ListKeysResponse], error) {
+func (UnimplementedClusterServiceHandler) ListKeys(context.Context, *lobbyv1.ListKeysRequest) (*lobbyv1.ListKeysResponse, error) {
 	return nil, connect.NewError(connect.CodeUnimplemented, errors.New("lobby.v1.ClusterService.ListKeys is not implemented"))
 }
 
-func (UnimplementedClusterServiceHandler) RevokeKey(context.Context, *connect.Request[lobbyv1.RevokeKeyRequest]) (*connect.Response[lobbyv1.RevokeKeyResponse], error) {
+func (UnimplementedClusterServiceHandler) RevokeKey(context.Context, *lobbyv1.RevokeKeyRequest) (*lobbyv1.RevokeKeyResponse, error) {
 	return nil, connect.NewError(connect.CodeUnimplemented, errors.New("lobby.v1.ClusterService.RevokeKey is not implemented"))
 }

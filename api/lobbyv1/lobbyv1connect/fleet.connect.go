@@ -44,11 +44,11 @@ const (
 // FleetServiceClient is a client for the lobby.v1.FleetService service.
 type FleetServiceClient interface {
 	// ListFleets may be stale. Backend.
-	ListFleets(context.Context, *connect.Request[lobbyv1.ListFleetsRequest]) (*connect.Response[lobbyv1.ListFleetsResponse], error)
+	ListFleets(context.Context, *lobbyv1.ListFleetsRequest) (*lobbyv1.ListFleetsResponse, error)
 	// ListHosts may be stale. Backend.
-	ListHosts(context.Context, *connect.Request[lobbyv1.ListHostsRequest]) (*connect.Response[lobbyv1.ListHostsResponse], error)
+	ListHosts(context.Context, *lobbyv1.ListHostsRequest) (*lobbyv1.ListHostsResponse, error)
 	// DrainHost stops new placements on a host and lets its matches finish. Admin.
-	DrainHost(context.Context, *connect.Request[lobbyv1.DrainHostRequest]) (*connect.Response[lobbyv1.DrainHostResponse], error)
+	DrainHost(context.Context, *lobbyv1.DrainHostRequest) (*lobbyv1.DrainHostResponse, error)
 }
 
 // NewFleetServiceClient constructs a client for the lobby.v1.FleetService service. By default, it
@@ -91,28 +91,40 @@ type fleetServiceClient struct {
 }
 
 // ListFleets calls lobby.v1.FleetService.ListFleets.
-func (c *fleetServiceClient) ListFleets(ctx context.Context, req *connect.Request[lobbyv1.ListFleetsRequest]) (*connect.Response[lobbyv1.ListFleetsResponse], error) {
-	return c.listFleets.CallUnary(ctx, req)
+func (c *fleetServiceClient) ListFleets(ctx context.Context, req *lobbyv1.ListFleetsRequest) (*lobbyv1.ListFleetsResponse, error) {
+	response, err := c.listFleets.CallUnary(ctx, connect.NewRequest(req))
+	if response != nil {
+		return response.Msg, err
+	}
+	return nil, err
 }
 
 // ListHosts calls lobby.v1.FleetService.ListHosts.
-func (c *fleetServiceClient) ListHosts(ctx context.Context, req *connect.Request[lobbyv1.ListHostsRequest]) (*connect.Response[lobbyv1.ListHostsResponse], error) {
-	return c.listHosts.CallUnary(ctx, req)
+func (c *fleetServiceClient) ListHosts(ctx context.Context, req *lobbyv1.ListHostsRequest) (*lobbyv1.ListHostsResponse, error) {
+	response, err := c.listHosts.CallUnary(ctx, connect.NewRequest(req))
+	if response != nil {
+		return response.Msg, err
+	}
+	return nil, err
 }
 
 // DrainHost calls lobby.v1.FleetService.DrainHost.
-func (c *fleetServiceClient) DrainHost(ctx context.Context, req *connect.Request[lobbyv1.DrainHostRequest]) (*connect.Response[lobbyv1.DrainHostResponse], error) {
-	return c.drainHost.CallUnary(ctx, req)
+func (c *fleetServiceClient) DrainHost(ctx context.Context, req *lobbyv1.DrainHostRequest) (*lobbyv1.DrainHostResponse, error) {
+	response, err := c.drainHost.CallUnary(ctx, connect.NewRequest(req))
+	if response != nil {
+		return response.Msg, err
+	}
+	return nil, err
 }
 
 // FleetServiceHandler is an implementation of the lobby.v1.FleetService service.
 type FleetServiceHandler interface {
 	// ListFleets may be stale. Backend.
-	ListFleets(context.Context, *connect.Request[lobbyv1.ListFleetsRequest]) (*connect.Response[lobbyv1.ListFleetsResponse], error)
+	ListFleets(context.Context, *lobbyv1.ListFleetsRequest) (*lobbyv1.ListFleetsResponse, error)
 	// ListHosts may be stale. Backend.
-	ListHosts(context.Context, *connect.Request[lobbyv1.ListHostsRequest]) (*connect.Response[lobbyv1.ListHostsResponse], error)
+	ListHosts(context.Context, *lobbyv1.ListHostsRequest) (*lobbyv1.ListHostsResponse, error)
 	// DrainHost stops new placements on a host and lets its matches finish. Admin.
-	DrainHost(context.Context, *connect.Request[lobbyv1.DrainHostRequest]) (*connect.Response[lobbyv1.DrainHostResponse], error)
+	DrainHost(context.Context, *lobbyv1.DrainHostRequest) (*lobbyv1.DrainHostResponse, error)
 }
 
 // NewFleetServiceHandler builds an HTTP handler from the service implementation. It returns the
@@ -122,19 +134,19 @@ type FleetServiceHandler interface {
 // and JSON codecs. They also support gzip compression.
 func NewFleetServiceHandler(svc FleetServiceHandler, opts ...connect.HandlerOption) (string, http.Handler) {
 	fleetServiceMethods := lobbyv1.File_api_lobbyv1_fleet_proto.Services().ByName("FleetService").Methods()
-	fleetServiceListFleetsHandler := connect.NewUnaryHandler(
+	fleetServiceListFleetsHandler := connect.NewUnaryHandlerSimple(
 		FleetServiceListFleetsProcedure,
 		svc.ListFleets,
 		connect.WithSchema(fleetServiceMethods.ByName("ListFleets")),
 		connect.WithHandlerOptions(opts...),
 	)
-	fleetServiceListHostsHandler := connect.NewUnaryHandler(
+	fleetServiceListHostsHandler := connect.NewUnaryHandlerSimple(
 		FleetServiceListHostsProcedure,
 		svc.ListHosts,
 		connect.WithSchema(fleetServiceMethods.ByName("ListHosts")),
 		connect.WithHandlerOptions(opts...),
 	)
-	fleetServiceDrainHostHandler := connect.NewUnaryHandler(
+	fleetServiceDrainHostHandler := connect.NewUnaryHandlerSimple(
 		FleetServiceDrainHostProcedure,
 		svc.DrainHost,
 		connect.WithSchema(fleetServiceMethods.ByName("DrainHost")),
@@ -157,14 +169,14 @@ func NewFleetServiceHandler(svc FleetServiceHandler, opts ...connect.HandlerOpti
 // UnimplementedFleetServiceHandler returns CodeUnimplemented from all methods.
 type UnimplementedFleetServiceHandler struct{}
 
-func (UnimplementedFleetServiceHandler) ListFleets(context.Context, *connect.Request[lobbyv1.ListFleetsRequest]) (*connect.Response[lobbyv1.ListFleetsResponse], error) {
+func (UnimplementedFleetServiceHandler) ListFleets(context.Context, *lobbyv1.ListFleetsRequest) (*lobbyv1.ListFleetsResponse, error) {
 	return nil, connect.NewError(connect.CodeUnimplemented, errors.New("lobby.v1.FleetService.ListFleets is not implemented"))
 }
 
-func (UnimplementedFleetServiceHandler) ListHosts(context.Context, *connect.Request[lobbyv1.ListHostsRequest]) (*connect.Response[lobbyv1.ListHostsResponse], error) {
+func (UnimplementedFleetServiceHandler) ListHosts(context.Context, *lobbyv1.ListHostsRequest) (*lobbyv1.ListHostsResponse, error) {
 	return nil, connect.NewError(connect.CodeUnimplemented, errors.New("lobby.v1.FleetService.ListHosts is not implemented"))
 }
 
-func (UnimplementedFleetServiceHandler) DrainHost(context.Context, *connect.Request[lobbyv1.DrainHostRequest]) (*connect.Response[lobbyv1.DrainHostResponse], error) {
+func (UnimplementedFleetServiceHandler) DrainHost(context.Context, *lobbyv1.DrainHostRequest) (*lobbyv1.DrainHostResponse, error) {
 	return nil, connect.NewError(connect.CodeUnimplemented, errors.New("lobby.v1.FleetService.DrainHost is not implemented"))
 }

@@ -68,26 +68,26 @@ const (
 // InstanceServiceClient is a client for the lobby.v1.InstanceService service.
 type InstanceServiceClient interface {
 	// SpawnInstance answers once the instance has its ports. It never waits for room.
-	SpawnInstance(context.Context, *connect.Request[lobbyv1.SpawnInstanceRequest]) (*connect.Response[lobbyv1.SpawnInstanceResponse], error)
+	SpawnInstance(context.Context, *lobbyv1.SpawnInstanceRequest) (*lobbyv1.SpawnInstanceResponse, error)
 	// AssignMatch answers once the server has acknowledged the match.
-	AssignMatch(context.Context, *connect.Request[lobbyv1.AssignMatchRequest]) (*connect.Response[lobbyv1.AssignMatchResponse], error)
+	AssignMatch(context.Context, *lobbyv1.AssignMatchRequest) (*lobbyv1.AssignMatchResponse, error)
 	// AllocateInstance claims a warm instance or spawns one, and assigns the
 	// match. With no room it waits its turn, up to the mode's queue_timeout.
-	AllocateInstance(context.Context, *connect.Request[lobbyv1.AllocateInstanceRequest]) (*connect.Response[lobbyv1.AllocateInstanceResponse], error)
+	AllocateInstance(context.Context, *lobbyv1.AllocateInstanceRequest) (*lobbyv1.AllocateInstanceResponse, error)
 	// ReserveSlots seats all of the players or none.
-	ReserveSlots(context.Context, *connect.Request[lobbyv1.ReserveSlotsRequest]) (*connect.Response[lobbyv1.ReserveSlotsResponse], error)
+	ReserveSlots(context.Context, *lobbyv1.ReserveSlotsRequest) (*lobbyv1.ReserveSlotsResponse, error)
 	// ReleaseSlots frees the players' seats, and kicks those who are connected.
-	ReleaseSlots(context.Context, *connect.Request[lobbyv1.ReleaseSlotsRequest]) (*connect.Response[lobbyv1.ReleaseSlotsResponse], error)
+	ReleaseSlots(context.Context, *lobbyv1.ReleaseSlotsRequest) (*lobbyv1.ReleaseSlotsResponse, error)
 	// CreateJoinToken reserves the seat if need be.
-	CreateJoinToken(context.Context, *connect.Request[lobbyv1.CreateJoinTokenRequest]) (*connect.Response[lobbyv1.CreateJoinTokenResponse], error)
+	CreateJoinToken(context.Context, *lobbyv1.CreateJoinTokenRequest) (*lobbyv1.CreateJoinTokenResponse, error)
 	// GetInstance is linearizable.
-	GetInstance(context.Context, *connect.Request[lobbyv1.GetInstanceRequest]) (*connect.Response[lobbyv1.GetInstanceResponse], error)
+	GetInstance(context.Context, *lobbyv1.GetInstanceRequest) (*lobbyv1.GetInstanceResponse, error)
 	// StopInstance answers once the stop is ordered, not once the process is gone.
-	StopInstance(context.Context, *connect.Request[lobbyv1.StopInstanceRequest]) (*connect.Response[lobbyv1.StopInstanceResponse], error)
+	StopInstance(context.Context, *lobbyv1.StopInstanceRequest) (*lobbyv1.StopInstanceResponse, error)
 	// ListInstances may be stale.
-	ListInstances(context.Context, *connect.Request[lobbyv1.ListInstancesRequest]) (*connect.Response[lobbyv1.ListInstancesResponse], error)
+	ListInstances(context.Context, *lobbyv1.ListInstancesRequest) (*lobbyv1.ListInstancesResponse, error)
 	// GetInstanceLogs fetches the end of the process's output from its host.
-	GetInstanceLogs(context.Context, *connect.Request[lobbyv1.GetInstanceLogsRequest]) (*connect.Response[lobbyv1.GetInstanceLogsResponse], error)
+	GetInstanceLogs(context.Context, *lobbyv1.GetInstanceLogsRequest) (*lobbyv1.GetInstanceLogsResponse, error)
 }
 
 // NewInstanceServiceClient constructs a client for the lobby.v1.InstanceService service. By
@@ -179,78 +179,118 @@ type instanceServiceClient struct {
 }
 
 // SpawnInstance calls lobby.v1.InstanceService.SpawnInstance.
-func (c *instanceServiceClient) SpawnInstance(ctx context.Context, req *connect.Request[lobbyv1.SpawnInstanceRequest]) (*connect.Response[lobbyv1.SpawnInstanceResponse], error) {
-	return c.spawnInstance.CallUnary(ctx, req)
+func (c *instanceServiceClient) SpawnInstance(ctx context.Context, req *lobbyv1.SpawnInstanceRequest) (*lobbyv1.SpawnInstanceResponse, error) {
+	response, err := c.spawnInstance.CallUnary(ctx, connect.NewRequest(req))
+	if response != nil {
+		return response.Msg, err
+	}
+	return nil, err
 }
 
 // AssignMatch calls lobby.v1.InstanceService.AssignMatch.
-func (c *instanceServiceClient) AssignMatch(ctx context.Context, req *connect.Request[lobbyv1.AssignMatchRequest]) (*connect.Response[lobbyv1.AssignMatchResponse], error) {
-	return c.assignMatch.CallUnary(ctx, req)
+func (c *instanceServiceClient) AssignMatch(ctx context.Context, req *lobbyv1.AssignMatchRequest) (*lobbyv1.AssignMatchResponse, error) {
+	response, err := c.assignMatch.CallUnary(ctx, connect.NewRequest(req))
+	if response != nil {
+		return response.Msg, err
+	}
+	return nil, err
 }
 
 // AllocateInstance calls lobby.v1.InstanceService.AllocateInstance.
-func (c *instanceServiceClient) AllocateInstance(ctx context.Context, req *connect.Request[lobbyv1.AllocateInstanceRequest]) (*connect.Response[lobbyv1.AllocateInstanceResponse], error) {
-	return c.allocateInstance.CallUnary(ctx, req)
+func (c *instanceServiceClient) AllocateInstance(ctx context.Context, req *lobbyv1.AllocateInstanceRequest) (*lobbyv1.AllocateInstanceResponse, error) {
+	response, err := c.allocateInstance.CallUnary(ctx, connect.NewRequest(req))
+	if response != nil {
+		return response.Msg, err
+	}
+	return nil, err
 }
 
 // ReserveSlots calls lobby.v1.InstanceService.ReserveSlots.
-func (c *instanceServiceClient) ReserveSlots(ctx context.Context, req *connect.Request[lobbyv1.ReserveSlotsRequest]) (*connect.Response[lobbyv1.ReserveSlotsResponse], error) {
-	return c.reserveSlots.CallUnary(ctx, req)
+func (c *instanceServiceClient) ReserveSlots(ctx context.Context, req *lobbyv1.ReserveSlotsRequest) (*lobbyv1.ReserveSlotsResponse, error) {
+	response, err := c.reserveSlots.CallUnary(ctx, connect.NewRequest(req))
+	if response != nil {
+		return response.Msg, err
+	}
+	return nil, err
 }
 
 // ReleaseSlots calls lobby.v1.InstanceService.ReleaseSlots.
-func (c *instanceServiceClient) ReleaseSlots(ctx context.Context, req *connect.Request[lobbyv1.ReleaseSlotsRequest]) (*connect.Response[lobbyv1.ReleaseSlotsResponse], error) {
-	return c.releaseSlots.CallUnary(ctx, req)
+func (c *instanceServiceClient) ReleaseSlots(ctx context.Context, req *lobbyv1.ReleaseSlotsRequest) (*lobbyv1.ReleaseSlotsResponse, error) {
+	response, err := c.releaseSlots.CallUnary(ctx, connect.NewRequest(req))
+	if response != nil {
+		return response.Msg, err
+	}
+	return nil, err
 }
 
 // CreateJoinToken calls lobby.v1.InstanceService.CreateJoinToken.
-func (c *instanceServiceClient) CreateJoinToken(ctx context.Context, req *connect.Request[lobbyv1.CreateJoinTokenRequest]) (*connect.Response[lobbyv1.CreateJoinTokenResponse], error) {
-	return c.createJoinToken.CallUnary(ctx, req)
+func (c *instanceServiceClient) CreateJoinToken(ctx context.Context, req *lobbyv1.CreateJoinTokenRequest) (*lobbyv1.CreateJoinTokenResponse, error) {
+	response, err := c.createJoinToken.CallUnary(ctx, connect.NewRequest(req))
+	if response != nil {
+		return response.Msg, err
+	}
+	return nil, err
 }
 
 // GetInstance calls lobby.v1.InstanceService.GetInstance.
-func (c *instanceServiceClient) GetInstance(ctx context.Context, req *connect.Request[lobbyv1.GetInstanceRequest]) (*connect.Response[lobbyv1.GetInstanceResponse], error) {
-	return c.getInstance.CallUnary(ctx, req)
+func (c *instanceServiceClient) GetInstance(ctx context.Context, req *lobbyv1.GetInstanceRequest) (*lobbyv1.GetInstanceResponse, error) {
+	response, err := c.getInstance.CallUnary(ctx, connect.NewRequest(req))
+	if response != nil {
+		return response.Msg, err
+	}
+	return nil, err
 }
 
 // StopInstance calls lobby.v1.InstanceService.StopInstance.
-func (c *instanceServiceClient) StopInstance(ctx context.Context, req *connect.Request[lobbyv1.StopInstanceRequest]) (*connect.Response[lobbyv1.StopInstanceResponse], error) {
-	return c.stopInstance.CallUnary(ctx, req)
+func (c *instanceServiceClient) StopInstance(ctx context.Context, req *lobbyv1.StopInstanceRequest) (*lobbyv1.StopInstanceResponse, error) {
+	response, err := c.stopInstance.CallUnary(ctx, connect.NewRequest(req))
+	if response != nil {
+		return response.Msg, err
+	}
+	return nil, err
 }
 
 // ListInstances calls lobby.v1.InstanceService.ListInstances.
-func (c *instanceServiceClient) ListInstances(ctx context.Context, req *connect.Request[lobbyv1.ListInstancesRequest]) (*connect.Response[lobbyv1.ListInstancesResponse], error) {
-	return c.listInstances.CallUnary(ctx, req)
+func (c *instanceServiceClient) ListInstances(ctx context.Context, req *lobbyv1.ListInstancesRequest) (*lobbyv1.ListInstancesResponse, error) {
+	response, err := c.listInstances.CallUnary(ctx, connect.NewRequest(req))
+	if response != nil {
+		return response.Msg, err
+	}
+	return nil, err
 }
 
 // GetInstanceLogs calls lobby.v1.InstanceService.GetInstanceLogs.
-func (c *instanceServiceClient) GetInstanceLogs(ctx context.Context, req *connect.Request[lobbyv1.GetInstanceLogsRequest]) (*connect.Response[lobbyv1.GetInstanceLogsResponse], error) {
-	return c.getInstanceLogs.CallUnary(ctx, req)
+func (c *instanceServiceClient) GetInstanceLogs(ctx context.Context, req *lobbyv1.GetInstanceLogsRequest) (*lobbyv1.GetInstanceLogsResponse, error) {
+	response, err := c.getInstanceLogs.CallUnary(ctx, connect.NewRequest(req))
+	if response != nil {
+		return response.Msg, err
+	}
+	return nil, err
 }
 
 // InstanceServiceHandler is an implementation of the lobby.v1.InstanceService service.
 type InstanceServiceHandler interface {
 	// SpawnInstance answers once the instance has its ports. It never waits for room.
-	SpawnInstance(context.Context, *connect.Request[lobbyv1.SpawnInstanceRequest]) (*connect.Response[lobbyv1.SpawnInstanceResponse], error)
+	SpawnInstance(context.Context, *lobbyv1.SpawnInstanceRequest) (*lobbyv1.SpawnInstanceResponse, error)
 	// AssignMatch answers once the server has acknowledged the match.
-	AssignMatch(context.Context, *connect.Request[lobbyv1.AssignMatchRequest]) (*connect.Response[lobbyv1.AssignMatchResponse], error)
+	AssignMatch(context.Context, *lobbyv1.AssignMatchRequest) (*lobbyv1.AssignMatchResponse, error)
 	// AllocateInstance claims a warm instance or spawns one, and assigns the
 	// match. With no room it waits its turn, up to the mode's queue_timeout.
-	AllocateInstance(context.Context, *connect.Request[lobbyv1.AllocateInstanceRequest]) (*connect.Response[lobbyv1.AllocateInstanceResponse], error)
+	AllocateInstance(context.Context, *lobbyv1.AllocateInstanceRequest) (*lobbyv1.AllocateInstanceResponse, error)
 	// ReserveSlots seats all of the players or none.
-	ReserveSlots(context.Context, *connect.Request[lobbyv1.ReserveSlotsRequest]) (*connect.Response[lobbyv1.ReserveSlotsResponse], error)
+	ReserveSlots(context.Context, *lobbyv1.ReserveSlotsRequest) (*lobbyv1.ReserveSlotsResponse, error)
 	// ReleaseSlots frees the players' seats, and kicks those who are connected.
-	ReleaseSlots(context.Context, *connect.Request[lobbyv1.ReleaseSlotsRequest]) (*connect.Response[lobbyv1.ReleaseSlotsResponse], error)
+	ReleaseSlots(context.Context, *lobbyv1.ReleaseSlotsRequest) (*lobbyv1.ReleaseSlotsResponse, error)
 	// CreateJoinToken reserves the seat if need be.
-	CreateJoinToken(context.Context, *connect.Request[lobbyv1.CreateJoinTokenRequest]) (*connect.Response[lobbyv1.CreateJoinTokenResponse], error)
+	CreateJoinToken(context.Context, *lobbyv1.CreateJoinTokenRequest) (*lobbyv1.CreateJoinTokenResponse, error)
 	// GetInstance is linearizable.
-	GetInstance(context.Context, *connect.Request[lobbyv1.GetInstanceRequest]) (*connect.Response[lobbyv1.GetInstanceResponse], error)
+	GetInstance(context.Context, *lobbyv1.GetInstanceRequest) (*lobbyv1.GetInstanceResponse, error)
 	// StopInstance answers once the stop is ordered, not once the process is gone.
-	StopInstance(context.Context, *connect.Request[lobbyv1.StopInstanceRequest]) (*connect.Response[lobbyv1.StopInstanceResponse], error)
+	StopInstance(context.Context, *lobbyv1.StopInstanceRequest) (*lobbyv1.StopInstanceResponse, error)
 	// ListInstances may be stale.
-	ListInstances(context.Context, *connect.Request[lobbyv1.ListInstancesRequest]) (*connect.Response[lobbyv1.ListInstancesResponse], error)
+	ListInstances(context.Context, *lobbyv1.ListInstancesRequest) (*lobbyv1.ListInstancesResponse, error)
 	// GetInstanceLogs fetches the end of the process's output from its host.
-	GetInstanceLogs(context.Context, *connect.Request[lobbyv1.GetInstanceLogsRequest]) (*connect.Response[lobbyv1.GetInstanceLogsResponse], error)
+	GetInstanceLogs(context.Context, *lobbyv1.GetInstanceLogsRequest) (*lobbyv1.GetInstanceLogsResponse, error)
 }
 
 // NewInstanceServiceHandler builds an HTTP handler from the service implementation. It returns the
@@ -260,61 +300,61 @@ type InstanceServiceHandler interface {
 // and JSON codecs. They also support gzip compression.
 func NewInstanceServiceHandler(svc InstanceServiceHandler, opts ...connect.HandlerOption) (string, http.Handler) {
 	instanceServiceMethods := lobbyv1.File_api_lobbyv1_instance_proto.Services().ByName("InstanceService").Methods()
-	instanceServiceSpawnInstanceHandler := connect.NewUnaryHandler(
+	instanceServiceSpawnInstanceHandler := connect.NewUnaryHandlerSimple(
 		InstanceServiceSpawnInstanceProcedure,
 		svc.SpawnInstance,
 		connect.WithSchema(instanceServiceMethods.ByName("SpawnInstance")),
 		connect.WithHandlerOptions(opts...),
 	)
-	instanceServiceAssignMatchHandler := connect.NewUnaryHandler(
+	instanceServiceAssignMatchHandler := connect.NewUnaryHandlerSimple(
 		InstanceServiceAssignMatchProcedure,
 		svc.AssignMatch,
 		connect.WithSchema(instanceServiceMethods.ByName("AssignMatch")),
 		connect.WithHandlerOptions(opts...),
 	)
-	instanceServiceAllocateInstanceHandler := connect.NewUnaryHandler(
+	instanceServiceAllocateInstanceHandler := connect.NewUnaryHandlerSimple(
 		InstanceServiceAllocateInstanceProcedure,
 		svc.AllocateInstance,
 		connect.WithSchema(instanceServiceMethods.ByName("AllocateInstance")),
 		connect.WithHandlerOptions(opts...),
 	)
-	instanceServiceReserveSlotsHandler := connect.NewUnaryHandler(
+	instanceServiceReserveSlotsHandler := connect.NewUnaryHandlerSimple(
 		InstanceServiceReserveSlotsProcedure,
 		svc.ReserveSlots,
 		connect.WithSchema(instanceServiceMethods.ByName("ReserveSlots")),
 		connect.WithHandlerOptions(opts...),
 	)
-	instanceServiceReleaseSlotsHandler := connect.NewUnaryHandler(
+	instanceServiceReleaseSlotsHandler := connect.NewUnaryHandlerSimple(
 		InstanceServiceReleaseSlotsProcedure,
 		svc.ReleaseSlots,
 		connect.WithSchema(instanceServiceMethods.ByName("ReleaseSlots")),
 		connect.WithHandlerOptions(opts...),
 	)
-	instanceServiceCreateJoinTokenHandler := connect.NewUnaryHandler(
+	instanceServiceCreateJoinTokenHandler := connect.NewUnaryHandlerSimple(
 		InstanceServiceCreateJoinTokenProcedure,
 		svc.CreateJoinToken,
 		connect.WithSchema(instanceServiceMethods.ByName("CreateJoinToken")),
 		connect.WithHandlerOptions(opts...),
 	)
-	instanceServiceGetInstanceHandler := connect.NewUnaryHandler(
+	instanceServiceGetInstanceHandler := connect.NewUnaryHandlerSimple(
 		InstanceServiceGetInstanceProcedure,
 		svc.GetInstance,
 		connect.WithSchema(instanceServiceMethods.ByName("GetInstance")),
 		connect.WithHandlerOptions(opts...),
 	)
-	instanceServiceStopInstanceHandler := connect.NewUnaryHandler(
+	instanceServiceStopInstanceHandler := connect.NewUnaryHandlerSimple(
 		InstanceServiceStopInstanceProcedure,
 		svc.StopInstance,
 		connect.WithSchema(instanceServiceMethods.ByName("StopInstance")),
 		connect.WithHandlerOptions(opts...),
 	)
-	instanceServiceListInstancesHandler := connect.NewUnaryHandler(
+	instanceServiceListInstancesHandler := connect.NewUnaryHandlerSimple(
 		InstanceServiceListInstancesProcedure,
 		svc.ListInstances,
 		connect.WithSchema(instanceServiceMethods.ByName("ListInstances")),
 		connect.WithHandlerOptions(opts...),
 	)
-	instanceServiceGetInstanceLogsHandler := connect.NewUnaryHandler(
+	instanceServiceGetInstanceLogsHandler := connect.NewUnaryHandlerSimple(
 		InstanceServiceGetInstanceLogsProcedure,
 		svc.GetInstanceLogs,
 		connect.WithSchema(instanceServiceMethods.ByName("GetInstanceLogs")),
@@ -351,42 +391,42 @@ func NewInstanceServiceHandler(svc InstanceServiceHandler, opts ...connect.Handl
 // UnimplementedInstanceServiceHandler returns CodeUnimplemented from all methods.
 type UnimplementedInstanceServiceHandler struct{}
 
-func (UnimplementedInstanceServiceHandler) SpawnInstance(context.Context, *connect.Request[lobbyv1.SpawnInstanceRequest]) (*connect.Response[lobbyv1.SpawnInstanceResponse], error) {
+func (UnimplementedInstanceServiceHandler) SpawnInstance(context.Context, *lobbyv1.SpawnInstanceRequest) (*lobbyv1.SpawnInstanceResponse, error) {
 	return nil, connect.NewError(connect.CodeUnimplemented, errors.New("lobby.v1.InstanceService.SpawnInstance is not implemented"))
 }
 
-func (UnimplementedInstanceServiceHandler) AssignMatch(context.Context, *connect.Request[lobbyv1.AssignMatchRequest]) (*connect.Response[lobbyv1.AssignMatchResponse], error) {
+func (UnimplementedInstanceServiceHandler) AssignMatch(context.Context, *lobbyv1.AssignMatchRequest) (*lobbyv1.AssignMatchResponse, error) {
 	return nil, connect.NewError(connect.CodeUnimplemented, errors.New("lobby.v1.InstanceService.AssignMatch is not implemented"))
 }
 
-func (UnimplementedInstanceServiceHandler) AllocateInstance(context.Context, *connect.Request[lobbyv1.AllocateInstanceRequest]) (*connect.Response[lobbyv1.AllocateInstanceResponse], error) {
+func (UnimplementedInstanceServiceHandler) AllocateInstance(context.Context, *lobbyv1.AllocateInstanceRequest) (*lobbyv1.AllocateInstanceResponse, error) {
 	return nil, connect.NewError(connect.CodeUnimplemented, errors.New("lobby.v1.InstanceService.AllocateInstance is not implemented"))
 }
 
-func (UnimplementedInstanceServiceHandler) ReserveSlots(context.Context, *connect.Request[lobbyv1.ReserveSlotsRequest]) (*connect.Response[lobbyv1.ReserveSlotsResponse], error) {
+func (UnimplementedInstanceServiceHandler) ReserveSlots(context.Context, *lobbyv1.ReserveSlotsRequest) (*lobbyv1.ReserveSlotsResponse, error) {
 	return nil, connect.NewError(connect.CodeUnimplemented, errors.New("lobby.v1.InstanceService.ReserveSlots is not implemented"))
 }
 
-func (UnimplementedInstanceServiceHandler) ReleaseSlots(context.Context, *connect.Request[lobbyv1.ReleaseSlotsRequest]) (*connect.Response[lobbyv1.ReleaseSlotsResponse], error) {
+func (UnimplementedInstanceServiceHandler) ReleaseSlots(context.Context, *lobbyv1.ReleaseSlotsRequest) (*lobbyv1.ReleaseSlotsResponse, error) {
 	return nil, connect.NewError(connect.CodeUnimplemented, errors.New("lobby.v1.InstanceService.ReleaseSlots is not implemented"))
 }
 
-func (UnimplementedInstanceServiceHandler) CreateJoinToken(context.Context, *connect.Request[lobbyv1.CreateJoinTokenRequest]) (*connect.Response[lobbyv1.CreateJoinTokenResponse], error) {
+func (UnimplementedInstanceServiceHandler) CreateJoinToken(context.Context, *lobbyv1.CreateJoinTokenRequest) (*lobbyv1.CreateJoinTokenResponse, error) {
 	return nil, connect.NewError(connect.CodeUnimplemented, errors.New("lobby.v1.InstanceService.CreateJoinToken is not implemented"))
 }
 
-func (UnimplementedInstanceServiceHandler) GetInstance(context.Context, *connect.Request[lobbyv1.GetInstanceRequest]) (*connect.Response[lobbyv1.GetInstanceResponse], error) {
+func (UnimplementedInstanceServiceHandler) GetInstance(context.Context, *lobbyv1.GetInstanceRequest) (*lobbyv1.GetInstanceResponse, error) {
 	return nil, connect.NewError(connect.CodeUnimplemented, errors.New("lobby.v1.InstanceService.GetInstance is not implemented"))
 }
 
-func (UnimplementedInstanceServiceHandler) StopInstance(context.Context, *connect.Request[lobbyv1.StopInstanceRequest]) (*connect.Response[lobbyv1.StopInstanceResponse], error) {
+func (UnimplementedInstanceServiceHandler) StopInstance(context.Context, *lobbyv1.StopInstanceRequest) (*lobbyv1.StopInstanceResponse, error) {
 	return nil, connect.NewError(connect.CodeUnimplemented, errors.New("lobby.v1.InstanceService.StopInstance is not implemented"))
 }
 
-func (UnimplementedInstanceServiceHandler) ListInstances(context.Context, *connect.Request[lobbyv1.ListInstancesRequest]) (*connect.Response[lobbyv1.ListInstancesResponse], error) {
+func (UnimplementedInstanceServiceHandler) ListInstances(context.Context, *lobbyv1.ListInstancesRequest) (*lobbyv1.ListInstancesResponse, error) {
 	return nil, connect.NewError(connect.CodeUnimplemented, errors.New("lobby.v1.InstanceService.ListInstances is not implemented"))
 }
 
-func (UnimplementedInstanceServiceHandler) GetInstanceLogs(context.Context, *connect.Request[lobbyv1.GetInstanceLogsRequest]) (*connect.Response[lobbyv1.GetInstanceLogsResponse], error) {
+func (UnimplementedInstanceServiceHandler) GetInstanceLogs(context.Context, *lobbyv1.GetInstanceLogsRequest) (*lobbyv1.GetInstanceLogsResponse, error) {
 	return nil, connect.NewError(connect.CodeUnimplemented, errors.New("lobby.v1.InstanceService.GetInstanceLogs is not implemented"))
 }

@@ -60,21 +60,21 @@ const (
 // MatchServiceClient is a client for the lobby.v1.MatchService service.
 type MatchServiceClient interface {
 	// GetJoinTicket gives a fresh ticket for the player's live seat. Player.
-	GetJoinTicket(context.Context, *connect.Request[lobbyv1.GetJoinTicketRequest]) (*connect.Response[lobbyv1.GetJoinTicketResponse], error)
+	GetJoinTicket(context.Context, *lobbyv1.GetJoinTicketRequest) (*lobbyv1.GetJoinTicketResponse, error)
 	// PeekReconnect says where a seat is held. Player or backend.
-	PeekReconnect(context.Context, *connect.Request[lobbyv1.PeekReconnectRequest]) (*connect.Response[lobbyv1.PeekReconnectResponse], error)
+	PeekReconnect(context.Context, *lobbyv1.PeekReconnectRequest) (*lobbyv1.PeekReconnectResponse, error)
 	// ConsumeReconnect turns a held seat into a ticket, once. Player or backend.
-	ConsumeReconnect(context.Context, *connect.Request[lobbyv1.ConsumeReconnectRequest]) (*connect.Response[lobbyv1.ConsumeReconnectResponse], error)
+	ConsumeReconnect(context.Context, *lobbyv1.ConsumeReconnectRequest) (*lobbyv1.ConsumeReconnectResponse, error)
 	// ClearReconnect frees a held seat, if there is one. Player or backend.
-	ClearReconnect(context.Context, *connect.Request[lobbyv1.ClearReconnectRequest]) (*connect.Response[lobbyv1.ClearReconnectResponse], error)
+	ClearReconnect(context.Context, *lobbyv1.ClearReconnectRequest) (*lobbyv1.ClearReconnectResponse, error)
 	// RegisterReconnect holds a player's seat, taking a free one if need be. Backend.
-	RegisterReconnect(context.Context, *connect.Request[lobbyv1.RegisterReconnectRequest]) (*connect.Response[lobbyv1.RegisterReconnectResponse], error)
+	RegisterReconnect(context.Context, *lobbyv1.RegisterReconnectRequest) (*lobbyv1.RegisterReconnectResponse, error)
 	// LeaveMatch gives the seat up, which is recorded as abandoning. Player.
-	LeaveMatch(context.Context, *connect.Request[lobbyv1.LeaveMatchRequest]) (*connect.Response[lobbyv1.LeaveMatchResponse], error)
+	LeaveMatch(context.Context, *lobbyv1.LeaveMatchRequest) (*lobbyv1.LeaveMatchResponse, error)
 	// GetMatch is linearizable. A player of that match, or backend.
-	GetMatch(context.Context, *connect.Request[lobbyv1.GetMatchRequest]) (*connect.Response[lobbyv1.GetMatchResponse], error)
+	GetMatch(context.Context, *lobbyv1.GetMatchRequest) (*lobbyv1.GetMatchResponse, error)
 	// ListMatches follows finished matches. Backend.
-	ListMatches(context.Context, *connect.Request[lobbyv1.ListMatchesRequest]) (*connect.Response[lobbyv1.ListMatchesResponse], error)
+	ListMatches(context.Context, *lobbyv1.ListMatchesRequest) (*lobbyv1.ListMatchesResponse, error)
 }
 
 // NewMatchServiceClient constructs a client for the lobby.v1.MatchService service. By default, it
@@ -152,63 +152,95 @@ type matchServiceClient struct {
 }
 
 // GetJoinTicket calls lobby.v1.MatchService.GetJoinTicket.
-func (c *matchServiceClient) GetJoinTicket(ctx context.Context, req *connect.Request[lobbyv1.GetJoinTicketRequest]) (*connect.Response[lobbyv1.GetJoinTicketResponse], error) {
-	return c.getJoinTicket.CallUnary(ctx, req)
+func (c *matchServiceClient) GetJoinTicket(ctx context.Context, req *lobbyv1.GetJoinTicketRequest) (*lobbyv1.GetJoinTicketResponse, error) {
+	response, err := c.getJoinTicket.CallUnary(ctx, connect.NewRequest(req))
+	if response != nil {
+		return response.Msg, err
+	}
+	return nil, err
 }
 
 // PeekReconnect calls lobby.v1.MatchService.PeekReconnect.
-func (c *matchServiceClient) PeekReconnect(ctx context.Context, req *connect.Request[lobbyv1.PeekReconnectRequest]) (*connect.Response[lobbyv1.PeekReconnectResponse], error) {
-	return c.peekReconnect.CallUnary(ctx, req)
+func (c *matchServiceClient) PeekReconnect(ctx context.Context, req *lobbyv1.PeekReconnectRequest) (*lobbyv1.PeekReconnectResponse, error) {
+	response, err := c.peekReconnect.CallUnary(ctx, connect.NewRequest(req))
+	if response != nil {
+		return response.Msg, err
+	}
+	return nil, err
 }
 
 // ConsumeReconnect calls lobby.v1.MatchService.ConsumeReconnect.
-func (c *matchServiceClient) ConsumeReconnect(ctx context.Context, req *connect.Request[lobbyv1.ConsumeReconnectRequest]) (*connect.Response[lobbyv1.ConsumeReconnectResponse], error) {
-	return c.consumeReconnect.CallUnary(ctx, req)
+func (c *matchServiceClient) ConsumeReconnect(ctx context.Context, req *lobbyv1.ConsumeReconnectRequest) (*lobbyv1.ConsumeReconnectResponse, error) {
+	response, err := c.consumeReconnect.CallUnary(ctx, connect.NewRequest(req))
+	if response != nil {
+		return response.Msg, err
+	}
+	return nil, err
 }
 
 // ClearReconnect calls lobby.v1.MatchService.ClearReconnect.
-func (c *matchServiceClient) ClearReconnect(ctx context.Context, req *connect.Request[lobbyv1.ClearReconnectRequest]) (*connect.Response[lobbyv1.ClearReconnectResponse], error) {
-	return c.clearReconnect.CallUnary(ctx, req)
+func (c *matchServiceClient) ClearReconnect(ctx context.Context, req *lobbyv1.ClearReconnectRequest) (*lobbyv1.ClearReconnectResponse, error) {
+	response, err := c.clearReconnect.CallUnary(ctx, connect.NewRequest(req))
+	if response != nil {
+		return response.Msg, err
+	}
+	return nil, err
 }
 
 // RegisterReconnect calls lobby.v1.MatchService.RegisterReconnect.
-func (c *matchServiceClient) RegisterReconnect(ctx context.Context, req *connect.Request[lobbyv1.RegisterReconnectRequest]) (*connect.Response[lobbyv1.RegisterReconnectResponse], error) {
-	return c.registerReconnect.CallUnary(ctx, req)
+func (c *matchServiceClient) RegisterReconnect(ctx context.Context, req *lobbyv1.RegisterReconnectRequest) (*lobbyv1.RegisterReconnectResponse, error) {
+	response, err := c.registerReconnect.CallUnary(ctx, connect.NewRequest(req))
+	if response != nil {
+		return response.Msg, err
+	}
+	return nil, err
 }
 
 // LeaveMatch calls lobby.v1.MatchService.LeaveMatch.
-func (c *matchServiceClient) LeaveMatch(ctx context.Context, req *connect.Request[lobbyv1.LeaveMatchRequest]) (*connect.Response[lobbyv1.LeaveMatchResponse], error) {
-	return c.leaveMatch.CallUnary(ctx, req)
+func (c *matchServiceClient) LeaveMatch(ctx context.Context, req *lobbyv1.LeaveMatchRequest) (*lobbyv1.LeaveMatchResponse, error) {
+	response, err := c.leaveMatch.CallUnary(ctx, connect.NewRequest(req))
+	if response != nil {
+		return response.Msg, err
+	}
+	return nil, err
 }
 
 // GetMatch calls lobby.v1.MatchService.GetMatch.
-func (c *matchServiceClient) GetMatch(ctx context.Context, req *connect.Request[lobbyv1.GetMatchRequest]) (*connect.Response[lobbyv1.GetMatchResponse], error) {
-	return c.getMatch.CallUnary(ctx, req)
+func (c *matchServiceClient) GetMatch(ctx context.Context, req *lobbyv1.GetMatchRequest) (*lobbyv1.GetMatchResponse, error) {
+	response, err := c.getMatch.CallUnary(ctx, connect.NewRequest(req))
+	if response != nil {
+		return response.Msg, err
+	}
+	return nil, err
 }
 
 // ListMatches calls lobby.v1.MatchService.ListMatches.
-func (c *matchServiceClient) ListMatches(ctx context.Context, req *connect.Request[lobbyv1.ListMatchesRequest]) (*connect.Response[lobbyv1.ListMatchesResponse], error) {
-	return c.listMatches.CallUnary(ctx, req)
+func (c *matchServiceClient) ListMatches(ctx context.Context, req *lobbyv1.ListMatchesRequest) (*lobbyv1.ListMatchesResponse, error) {
+	response, err := c.listMatches.CallUnary(ctx, connect.NewRequest(req))
+	if response != nil {
+		return response.Msg, err
+	}
+	return nil, err
 }
 
 // MatchServiceHandler is an implementation of the lobby.v1.MatchService service.
 type MatchServiceHandler interface {
 	// GetJoinTicket gives a fresh ticket for the player's live seat. Player.
-	GetJoinTicket(context.Context, *connect.Request[lobbyv1.GetJoinTicketRequest]) (*connect.Response[lobbyv1.GetJoinTicketResponse], error)
+	GetJoinTicket(context.Context, *lobbyv1.GetJoinTicketRequest) (*lobbyv1.GetJoinTicketResponse, error)
 	// PeekReconnect says where a seat is held. Player or backend.
-	PeekReconnect(context.Context, *connect.Request[lobbyv1.PeekReconnectRequest]) (*connect.Response[lobbyv1.PeekReconnectResponse], error)
+	PeekReconnect(context.Context, *lobbyv1.PeekReconnectRequest) (*lobbyv1.PeekReconnectResponse, error)
 	// ConsumeReconnect turns a held seat into a ticket, once. Player or backend.
-	ConsumeReconnect(context.Context, *connect.Request[lobbyv1.ConsumeReconnectRequest]) (*connect.Response[lobbyv1.ConsumeReconnectResponse], error)
+	ConsumeReconnect(context.Context, *lobbyv1.ConsumeReconnectRequest) (*lobbyv1.ConsumeReconnectResponse, error)
 	// ClearReconnect frees a held seat, if there is one. Player or backend.
-	ClearReconnect(context.Context, *connect.Request[lobbyv1.ClearReconnectRequest]) (*connect.Response[lobbyv1.ClearReconnectResponse], error)
+	ClearReconnect(context.Context, *lobbyv1.ClearReconnectRequest) (*lobbyv1.ClearReconnectResponse, error)
 	// RegisterReconnect holds a player's seat, taking a free one if need be. Backend.
-	RegisterReconnect(context.Context, *connect.Request[lobbyv1.RegisterReconnectRequest]) (*connect.Response[lobbyv1.RegisterReconnectResponse], error)
+	RegisterReconnect(context.Context, *lobbyv1.RegisterReconnectRequest) (*lobbyv1.RegisterReconnectResponse, error)
 	// LeaveMatch gives the seat up, which is recorded as abandoning. Player.
-	LeaveMatch(context.Context, *connect.Request[lobbyv1.LeaveMatchRequest]) (*connect.Response[lobbyv1.LeaveMatchResponse], error)
+	LeaveMatch(context.Context, *lobbyv1.LeaveMatchRequest) (*lobbyv1.LeaveMatchResponse, error)
 	// GetMatch is linearizable. A player of that match, or backend.
-	GetMatch(context.Context, *connect.Request[lobbyv1.GetMatchRequest]) (*connect.Response[lobbyv1.GetMatchResponse], error)
+	GetMatch(context.Context, *lobbyv1.GetMatchRequest) (*lobbyv1.GetMatchResponse, error)
 	// ListMatches follows finished matches. Backend.
-	ListMatches(context.Context, *connect.Request[lobbyv1.ListMatchesRequest]) (*connect.Response[lobbyv1.ListMatchesResponse], error)
+	ListMatches(context.Context, *lobbyv1.ListMatchesRequest) (*lobbyv1.ListMatchesResponse, error)
 }
 
 // NewMatchServiceHandler builds an HTTP handler from the service implementation. It returns the
@@ -218,49 +250,49 @@ type MatchServiceHandler interface {
 // and JSON codecs. They also support gzip compression.
 func NewMatchServiceHandler(svc MatchServiceHandler, opts ...connect.HandlerOption) (string, http.Handler) {
 	matchServiceMethods := lobbyv1.File_api_lobbyv1_match_proto.Services().ByName("MatchService").Methods()
-	matchServiceGetJoinTicketHandler := connect.NewUnaryHandler(
+	matchServiceGetJoinTicketHandler := connect.NewUnaryHandlerSimple(
 		MatchServiceGetJoinTicketProcedure,
 		svc.GetJoinTicket,
 		connect.WithSchema(matchServiceMethods.ByName("GetJoinTicket")),
 		connect.WithHandlerOptions(opts...),
 	)
-	matchServicePeekReconnectHandler := connect.NewUnaryHandler(
+	matchServicePeekReconnectHandler := connect.NewUnaryHandlerSimple(
 		MatchServicePeekReconnectProcedure,
 		svc.PeekReconnect,
 		connect.WithSchema(matchServiceMethods.ByName("PeekReconnect")),
 		connect.WithHandlerOptions(opts...),
 	)
-	matchServiceConsumeReconnectHandler := connect.NewUnaryHandler(
+	matchServiceConsumeReconnectHandler := connect.NewUnaryHandlerSimple(
 		MatchServiceConsumeReconnectProcedure,
 		svc.ConsumeReconnect,
 		connect.WithSchema(matchServiceMethods.ByName("ConsumeReconnect")),
 		connect.WithHandlerOptions(opts...),
 	)
-	matchServiceClearReconnectHandler := connect.NewUnaryHandler(
+	matchServiceClearReconnectHandler := connect.NewUnaryHandlerSimple(
 		MatchServiceClearReconnectProcedure,
 		svc.ClearReconnect,
 		connect.WithSchema(matchServiceMethods.ByName("ClearReconnect")),
 		connect.WithHandlerOptions(opts...),
 	)
-	matchServiceRegisterReconnectHandler := connect.NewUnaryHandler(
+	matchServiceRegisterReconnectHandler := connect.NewUnaryHandlerSimple(
 		MatchServiceRegisterReconnectProcedure,
 		svc.RegisterReconnect,
 		connect.WithSchema(matchServiceMethods.ByName("RegisterReconnect")),
 		connect.WithHandlerOptions(opts...),
 	)
-	matchServiceLeaveMatchHandler := connect.NewUnaryHandler(
+	matchServiceLeaveMatchHandler := connect.NewUnaryHandlerSimple(
 		MatchServiceLeaveMatchProcedure,
 		svc.LeaveMatch,
 		connect.WithSchema(matchServiceMethods.ByName("LeaveMatch")),
 		connect.WithHandlerOptions(opts...),
 	)
-	matchServiceGetMatchHandler := connect.NewUnaryHandler(
+	matchServiceGetMatchHandler := connect.NewUnaryHandlerSimple(
 		MatchServiceGetMatchProcedure,
 		svc.GetMatch,
 		connect.WithSchema(matchServiceMethods.ByName("GetMatch")),
 		connect.WithHandlerOptions(opts...),
 	)
-	matchServiceListMatchesHandler := connect.NewUnaryHandler(
+	matchServiceListMatchesHandler := connect.NewUnaryHandlerSimple(
 		MatchServiceListMatchesProcedure,
 		svc.ListMatches,
 		connect.WithSchema(matchServiceMethods.ByName("ListMatches")),
@@ -293,34 +325,34 @@ func NewMatchServiceHandler(svc MatchServiceHandler, opts ...connect.HandlerOpti
 // UnimplementedMatchServiceHandler returns CodeUnimplemented from all methods.
 type UnimplementedMatchServiceHandler struct{}
 
-func (UnimplementedMatchServiceHandler) GetJoinTicket(context.Context, *connect.Request[lobbyv1.GetJoinTicketRequest]) (*connect.Response[lobbyv1.GetJoinTicketResponse], error) {
+func (UnimplementedMatchServiceHandler) GetJoinTicket(context.Context, *lobbyv1.GetJoinTicketRequest) (*lobbyv1.GetJoinTicketResponse, error) {
 	return nil, connect.NewError(connect.CodeUnimplemented, errors.New("lobby.v1.MatchService.GetJoinTicket is not implemented"))
 }
 
-func (UnimplementedMatchServiceHandler) PeekReconnect(context.Context, *connect.Request[lobbyv1.PeekReconnectRequest]) (*connect.Response[lobbyv1.PeekReconnectResponse], error) {
+func (UnimplementedMatchServiceHandler) PeekReconnect(context.Context, *lobbyv1.PeekReconnectRequest) (*lobbyv1.PeekReconnectResponse, error) {
 	return nil, connect.NewError(connect.CodeUnimplemented, errors.New("lobby.v1.MatchService.PeekReconnect is not implemented"))
 }
 
-func (UnimplementedMatchServiceHandler) ConsumeReconnect(context.Context, *connect.Request[lobbyv1.ConsumeReconnectRequest]) (*connect.Response[lobbyv1.ConsumeReconnectResponse], error) {
+func (UnimplementedMatchServiceHandler) ConsumeReconnect(context.Context, *lobbyv1.ConsumeReconnectRequest) (*lobbyv1.ConsumeReconnectResponse, error) {
 	return nil, connect.NewError(connect.CodeUnimplemented, errors.New("lobby.v1.MatchService.ConsumeReconnect is not implemented"))
 }
 
-func (UnimplementedMatchServiceHandler) ClearReconnect(context.Context, *connect.Request[lobbyv1.ClearReconnectRequest]) (*connect.Response[lobbyv1.ClearReconnectResponse], error) {
+func (UnimplementedMatchServiceHandler) ClearReconnect(context.Context, *lobbyv1.ClearReconnectRequest) (*lobbyv1.ClearReconnectResponse, error) {
 	return nil, connect.NewError(connect.CodeUnimplemented, errors.New("lobby.v1.MatchService.ClearReconnect is not implemented"))
 }
 
-func (UnimplementedMatchServiceHandler) RegisterReconnect(context.Context, *connect.Request[lobbyv1.RegisterReconnectRequest]) (*connect.Response[lobbyv1.RegisterReconnectResponse], error) {
+func (UnimplementedMatchServiceHandler) RegisterReconnect(context.Context, *lobbyv1.RegisterReconnectRequest) (*lobbyv1.RegisterReconnectResponse, error) {
 	return nil, connect.NewError(connect.CodeUnimplemented, errors.New("lobby.v1.MatchService.RegisterReconnect is not implemented"))
 }
 
-func (UnimplementedMatchServiceHandler) LeaveMatch(context.Context, *connect.Request[lobbyv1.LeaveMatchRequest]) (*connect.Response[lobbyv1.LeaveMatchResponse], error) {
+func (UnimplementedMatchServiceHandler) LeaveMatch(context.Context, *lobbyv1.LeaveMatchRequest) (*lobbyv1.LeaveMatchResponse, error) {
 	return nil, connect.NewError(connect.CodeUnimplemented, errors.New("lobby.v1.MatchService.LeaveMatch is not implemented"))
 }
 
-func (UnimplementedMatchServiceHandler) GetMatch(context.Context, *connect.Request[lobbyv1.GetMatchRequest]) (*connect.Response[lobbyv1.GetMatchResponse], error) {
+func (UnimplementedMatchServiceHandler) GetMatch(context.Context, *lobbyv1.GetMatchRequest) (*lobbyv1.GetMatchResponse, error) {
 	return nil, connect.NewError(connect.CodeUnimplemented, errors.New("lobby.v1.MatchService.GetMatch is not implemented"))
 }
 
-func (UnimplementedMatchServiceHandler) ListMatches(context.Context, *connect.Request[lobbyv1.ListMatchesRequest]) (*connect.Response[lobbyv1.ListMatchesResponse], error) {
+func (UnimplementedMatchServiceHandler) ListMatches(context.Context, *lobbyv1.ListMatchesRequest) (*lobbyv1.ListMatchesResponse, error) {
 	return nil, connect.NewError(connect.CodeUnimplemented, errors.New("lobby.v1.MatchService.ListMatches is not implemented"))
 }

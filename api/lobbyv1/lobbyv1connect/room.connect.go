@@ -57,24 +57,24 @@ const (
 
 // RoomServiceClient is a client for the lobby.v1.RoomService service.
 type RoomServiceClient interface {
-	CreateRoom(context.Context, *connect.Request[lobbyv1.CreateRoomRequest]) (*connect.Response[lobbyv1.CreateRoomResponse], error)
+	CreateRoom(context.Context, *lobbyv1.CreateRoomRequest) (*lobbyv1.CreateRoomResponse, error)
 	// JoinRoom succeeds again for a member.
-	JoinRoom(context.Context, *connect.Request[lobbyv1.JoinRoomRequest]) (*connect.Response[lobbyv1.JoinRoomResponse], error)
+	JoinRoom(context.Context, *lobbyv1.JoinRoomRequest) (*lobbyv1.JoinRoomResponse, error)
 	// LeaveRoom succeeds again for someone who has left.
-	LeaveRoom(context.Context, *connect.Request[lobbyv1.LeaveRoomRequest]) (*connect.Response[lobbyv1.LeaveRoomResponse], error)
+	LeaveRoom(context.Context, *lobbyv1.LeaveRoomRequest) (*lobbyv1.LeaveRoomResponse, error)
 	// StartRoom asks every member to acknowledge, the owner too. Owner.
-	StartRoom(context.Context, *connect.Request[lobbyv1.StartRoomRequest]) (*connect.Response[lobbyv1.StartRoomResponse], error)
-	AckStart(context.Context, *connect.Request[lobbyv1.AckStartRequest]) (*connect.Response[lobbyv1.AckStartResponse], error)
+	StartRoom(context.Context, *lobbyv1.StartRoomRequest) (*lobbyv1.StartRoomResponse, error)
+	AckStart(context.Context, *lobbyv1.AckStartRequest) (*lobbyv1.AckStartResponse, error)
 	// CancelStart takes a starting or matching room back to waiting. Any member.
-	CancelStart(context.Context, *connect.Request[lobbyv1.CancelStartRequest]) (*connect.Response[lobbyv1.CancelStartResponse], error)
+	CancelStart(context.Context, *lobbyv1.CancelStartRequest) (*lobbyv1.CancelStartResponse, error)
 	// TouchRoom counts as activity, and resets the waiting deadline. Any member.
-	TouchRoom(context.Context, *connect.Request[lobbyv1.TouchRoomRequest]) (*connect.Response[lobbyv1.TouchRoomResponse], error)
+	TouchRoom(context.Context, *lobbyv1.TouchRoomRequest) (*lobbyv1.TouchRoomResponse, error)
 	// CloseRoom never stops a match. Owner or admin.
-	CloseRoom(context.Context, *connect.Request[lobbyv1.CloseRoomRequest]) (*connect.Response[lobbyv1.CloseRoomResponse], error)
+	CloseRoom(context.Context, *lobbyv1.CloseRoomRequest) (*lobbyv1.CloseRoomResponse, error)
 	// GetRoom is linearizable. Player or backend.
-	GetRoom(context.Context, *connect.Request[lobbyv1.GetRoomRequest]) (*connect.Response[lobbyv1.GetRoomResponse], error)
+	GetRoom(context.Context, *lobbyv1.GetRoomRequest) (*lobbyv1.GetRoomResponse, error)
 	// ListRooms may be stale. Player or backend.
-	ListRooms(context.Context, *connect.Request[lobbyv1.ListRoomsRequest]) (*connect.Response[lobbyv1.ListRoomsResponse], error)
+	ListRooms(context.Context, *lobbyv1.ListRoomsRequest) (*lobbyv1.ListRoomsResponse, error)
 }
 
 // NewRoomServiceClient constructs a client for the lobby.v1.RoomService service. By default, it
@@ -166,75 +166,115 @@ type roomServiceClient struct {
 }
 
 // CreateRoom calls lobby.v1.RoomService.CreateRoom.
-func (c *roomServiceClient) CreateRoom(ctx context.Context, req *connect.Request[lobbyv1.CreateRoomRequest]) (*connect.Response[lobbyv1.CreateRoomResponse], error) {
-	return c.createRoom.CallUnary(ctx, req)
+func (c *roomServiceClient) CreateRoom(ctx context.Context, req *lobbyv1.CreateRoomRequest) (*lobbyv1.CreateRoomResponse, error) {
+	response, err := c.createRoom.CallUnary(ctx, connect.NewRequest(req))
+	if response != nil {
+		return response.Msg, err
+	}
+	return nil, err
 }
 
 // JoinRoom calls lobby.v1.RoomService.JoinRoom.
-func (c *roomServiceClient) JoinRoom(ctx context.Context, req *connect.Request[lobbyv1.JoinRoomRequest]) (*connect.Response[lobbyv1.JoinRoomResponse], error) {
-	return c.joinRoom.CallUnary(ctx, req)
+func (c *roomServiceClient) JoinRoom(ctx context.Context, req *lobbyv1.JoinRoomRequest) (*lobbyv1.JoinRoomResponse, error) {
+	response, err := c.joinRoom.CallUnary(ctx, connect.NewRequest(req))
+	if response != nil {
+		return response.Msg, err
+	}
+	return nil, err
 }
 
 // LeaveRoom calls lobby.v1.RoomService.LeaveRoom.
-func (c *roomServiceClient) LeaveRoom(ctx context.Context, req *connect.Request[lobbyv1.LeaveRoomRequest]) (*connect.Response[lobbyv1.LeaveRoomResponse], error) {
-	return c.leaveRoom.CallUnary(ctx, req)
+func (c *roomServiceClient) LeaveRoom(ctx context.Context, req *lobbyv1.LeaveRoomRequest) (*lobbyv1.LeaveRoomResponse, error) {
+	response, err := c.leaveRoom.CallUnary(ctx, connect.NewRequest(req))
+	if response != nil {
+		return response.Msg, err
+	}
+	return nil, err
 }
 
 // StartRoom calls lobby.v1.RoomService.StartRoom.
-func (c *roomServiceClient) StartRoom(ctx context.Context, req *connect.Request[lobbyv1.StartRoomRequest]) (*connect.Response[lobbyv1.StartRoomResponse], error) {
-	return c.startRoom.CallUnary(ctx, req)
+func (c *roomServiceClient) StartRoom(ctx context.Context, req *lobbyv1.StartRoomRequest) (*lobbyv1.StartRoomResponse, error) {
+	response, err := c.startRoom.CallUnary(ctx, connect.NewRequest(req))
+	if response != nil {
+		return response.Msg, err
+	}
+	return nil, err
 }
 
 // AckStart calls lobby.v1.RoomService.AckStart.
-func (c *roomServiceClient) AckStart(ctx context.Context, req *connect.Request[lobbyv1.AckStartRequest]) (*connect.Response[lobbyv1.AckStartResponse], error) {
-	return c.ackStart.CallUnary(ctx, req)
+func (c *roomServiceClient) AckStart(ctx context.Context, req *lobbyv1.AckStartRequest) (*lobbyv1.AckStartResponse, error) {
+	response, err := c.ackStart.CallUnary(ctx, connect.NewRequest(req))
+	if response != nil {
+		return response.Msg, err
+	}
+	return nil, err
 }
 
 // CancelStart calls lobby.v1.RoomService.CancelStart.
-func (c *roomServiceClient) CancelStart(ctx context.Context, req *connect.Request[lobbyv1.CancelStartRequest]) (*connect.Response[lobbyv1.CancelStartResponse], error) {
-	return c.cancelStart.CallUnary(ctx, req)
+func (c *roomServiceClient) CancelStart(ctx context.Context, req *lobbyv1.CancelStartRequest) (*lobbyv1.CancelStartResponse, error) {
+	response, err := c.cancelStart.CallUnary(ctx, connect.NewRequest(req))
+	if response != nil {
+		return response.Msg, err
+	}
+	return nil, err
 }
 
 // TouchRoom calls lobby.v1.RoomService.TouchRoom.
-func (c *roomServiceClient) TouchRoom(ctx context.Context, req *connect.Request[lobbyv1.TouchRoomRequest]) (*connect.Response[lobbyv1.TouchRoomResponse], error) {
-	return c.touchRoom.CallUnary(ctx, req)
+func (c *roomServiceClient) TouchRoom(ctx context.Context, req *lobbyv1.TouchRoomRequest) (*lobbyv1.TouchRoomResponse, error) {
+	response, err := c.touchRoom.CallUnary(ctx, connect.NewRequest(req))
+	if response != nil {
+		return response.Msg, err
+	}
+	return nil, err
 }
 
 // CloseRoom calls lobby.v1.RoomService.CloseRoom.
-func (c *roomServiceClient) CloseRoom(ctx context.Context, req *connect.Request[lobbyv1.CloseRoomRequest]) (*connect.Response[lobbyv1.CloseRoomResponse], error) {
-	return c.closeRoom.CallUnary(ctx, req)
+func (c *roomServiceClient) CloseRoom(ctx context.Context, req *lobbyv1.CloseRoomRequest) (*lobbyv1.CloseRoomResponse, error) {
+	response, err := c.closeRoom.CallUnary(ctx, connect.NewRequest(req))
+	if response != nil {
+		return response.Msg, err
+	}
+	return nil, err
 }
 
 // GetRoom calls lobby.v1.RoomService.GetRoom.
-func (c *roomServiceClient) GetRoom(ctx context.Context, req *connect.Request[lobbyv1.GetRoomRequest]) (*connect.Response[lobbyv1.GetRoomResponse], error) {
-	return c.getRoom.CallUnary(ctx, req)
+func (c *roomServiceClient) GetRoom(ctx context.Context, req *lobbyv1.GetRoomRequest) (*lobbyv1.GetRoomResponse, error) {
+	response, err := c.getRoom.CallUnary(ctx, connect.NewRequest(req))
+	if response != nil {
+		return response.Msg, err
+	}
+	return nil, err
 }
 
 // ListRooms calls lobby.v1.RoomService.ListRooms.
-func (c *roomServiceClient) ListRooms(ctx context.Context, req *connect.Request[lobbyv1.ListRoomsRequest]) (*connect.Response[lobbyv1.ListRoomsResponse], error) {
-	return c.listRooms.CallUnary(ctx, req)
+func (c *roomServiceClient) ListRooms(ctx context.Context, req *lobbyv1.ListRoomsRequest) (*lobbyv1.ListRoomsResponse, error) {
+	response, err := c.listRooms.CallUnary(ctx, connect.NewRequest(req))
+	if response != nil {
+		return response.Msg, err
+	}
+	return nil, err
 }
 
 // RoomServiceHandler is an implementation of the lobby.v1.RoomService service.
 type RoomServiceHandler interface {
-	CreateRoom(context.Context, *connect.Request[lobbyv1.CreateRoomRequest]) (*connect.Response[lobbyv1.CreateRoomResponse], error)
+	CreateRoom(context.Context, *lobbyv1.CreateRoomRequest) (*lobbyv1.CreateRoomResponse, error)
 	// JoinRoom succeeds again for a member.
-	JoinRoom(context.Context, *connect.Request[lobbyv1.JoinRoomRequest]) (*connect.Response[lobbyv1.JoinRoomResponse], error)
+	JoinRoom(context.Context, *lobbyv1.JoinRoomRequest) (*lobbyv1.JoinRoomResponse, error)
 	// LeaveRoom succeeds again for someone who has left.
-	LeaveRoom(context.Context, *connect.Request[lobbyv1.LeaveRoomRequest]) (*connect.Response[lobbyv1.LeaveRoomResponse], error)
+	LeaveRoom(context.Context, *lobbyv1.LeaveRoomRequest) (*lobbyv1.LeaveRoomResponse, error)
 	// StartRoom asks every member to acknowledge, the owner too. Owner.
-	StartRoom(context.Context, *connect.Request[lobbyv1.StartRoomRequest]) (*connect.Response[lobbyv1.StartRoomResponse], error)
-	AckStart(context.Context, *connect.Request[lobbyv1.AckStartRequest]) (*connect.Response[lobbyv1.AckStartResponse], error)
+	StartRoom(context.Context, *lobbyv1.StartRoomRequest) (*lobbyv1.StartRoomResponse, error)
+	AckStart(context.Context, *lobbyv1.AckStartRequest) (*lobbyv1.AckStartResponse, error)
 	// CancelStart takes a starting or matching room back to waiting. Any member.
-	CancelStart(context.Context, *connect.Request[lobbyv1.CancelStartRequest]) (*connect.Response[lobbyv1.CancelStartResponse], error)
+	CancelStart(context.Context, *lobbyv1.CancelStartRequest) (*lobbyv1.CancelStartResponse, error)
 	// TouchRoom counts as activity, and resets the waiting deadline. Any member.
-	TouchRoom(context.Context, *connect.Request[lobbyv1.TouchRoomRequest]) (*connect.Response[lobbyv1.TouchRoomResponse], error)
+	TouchRoom(context.Context, *lobbyv1.TouchRoomRequest) (*lobbyv1.TouchRoomResponse, error)
 	// CloseRoom never stops a match. Owner or admin.
-	CloseRoom(context.Context, *connect.Request[lobbyv1.CloseRoomRequest]) (*connect.Response[lobbyv1.CloseRoomResponse], error)
+	CloseRoom(context.Context, *lobbyv1.CloseRoomRequest) (*lobbyv1.CloseRoomResponse, error)
 	// GetRoom is linearizable. Player or backend.
-	GetRoom(context.Context, *connect.Request[lobbyv1.GetRoomRequest]) (*connect.Response[lobbyv1.GetRoomResponse], error)
+	GetRoom(context.Context, *lobbyv1.GetRoomRequest) (*lobbyv1.GetRoomResponse, error)
 	// ListRooms may be stale. Player or backend.
-	ListRooms(context.Context, *connect.Request[lobbyv1.ListRoomsRequest]) (*connect.Response[lobbyv1.ListRoomsResponse], error)
+	ListRooms(context.Context, *lobbyv1.ListRoomsRequest) (*lobbyv1.ListRoomsResponse, error)
 }
 
 // NewRoomServiceHandler builds an HTTP handler from the service implementation. It returns the path
@@ -244,61 +284,61 @@ type RoomServiceHandler interface {
 // and JSON codecs. They also support gzip compression.
 func NewRoomServiceHandler(svc RoomServiceHandler, opts ...connect.HandlerOption) (string, http.Handler) {
 	roomServiceMethods := lobbyv1.File_api_lobbyv1_room_proto.Services().ByName("RoomService").Methods()
-	roomServiceCreateRoomHandler := connect.NewUnaryHandler(
+	roomServiceCreateRoomHandler := connect.NewUnaryHandlerSimple(
 		RoomServiceCreateRoomProcedure,
 		svc.CreateRoom,
 		connect.WithSchema(roomServiceMethods.ByName("CreateRoom")),
 		connect.WithHandlerOptions(opts...),
 	)
-	roomServiceJoinRoomHandler := connect.NewUnaryHandler(
+	roomServiceJoinRoomHandler := connect.NewUnaryHandlerSimple(
 		RoomServiceJoinRoomProcedure,
 		svc.JoinRoom,
 		connect.WithSchema(roomServiceMethods.ByName("JoinRoom")),
 		connect.WithHandlerOptions(opts...),
 	)
-	roomServiceLeaveRoomHandler := connect.NewUnaryHandler(
+	roomServiceLeaveRoomHandler := connect.NewUnaryHandlerSimple(
 		RoomServiceLeaveRoomProcedure,
 		svc.LeaveRoom,
 		connect.WithSchema(roomServiceMethods.ByName("LeaveRoom")),
 		connect.WithHandlerOptions(opts...),
 	)
-	roomServiceStartRoomHandler := connect.NewUnaryHandler(
+	roomServiceStartRoomHandler := connect.NewUnaryHandlerSimple(
 		RoomServiceStartRoomProcedure,
 		svc.StartRoom,
 		connect.WithSchema(roomServiceMethods.ByName("StartRoom")),
 		connect.WithHandlerOptions(opts...),
 	)
-	roomServiceAckStartHandler := connect.NewUnaryHandler(
+	roomServiceAckStartHandler := connect.NewUnaryHandlerSimple(
 		RoomServiceAckStartProcedure,
 		svc.AckStart,
 		connect.WithSchema(roomServiceMethods.ByName("AckStart")),
 		connect.WithHandlerOptions(opts...),
 	)
-	roomServiceCancelStartHandler := connect.NewUnaryHandler(
+	roomServiceCancelStartHandler := connect.NewUnaryHandlerSimple(
 		RoomServiceCancelStartProcedure,
 		svc.CancelStart,
 		connect.WithSchema(roomServiceMethods.ByName("CancelStart")),
 		connect.WithHandlerOptions(opts...),
 	)
-	roomServiceTouchRoomHandler := connect.NewUnaryHandler(
+	roomServiceTouchRoomHandler := connect.NewUnaryHandlerSimple(
 		RoomServiceTouchRoomProcedure,
 		svc.TouchRoom,
 		connect.WithSchema(roomServiceMethods.ByName("TouchRoom")),
 		connect.WithHandlerOptions(opts...),
 	)
-	roomServiceCloseRoomHandler := connect.NewUnaryHandler(
+	roomServiceCloseRoomHandler := connect.NewUnaryHandlerSimple(
 		RoomServiceCloseRoomProcedure,
 		svc.CloseRoom,
 		connect.WithSchema(roomServiceMethods.ByName("CloseRoom")),
 		connect.WithHandlerOptions(opts...),
 	)
-	roomServiceGetRoomHandler := connect.NewUnaryHandler(
+	roomServiceGetRoomHandler := connect.NewUnaryHandlerSimple(
 		RoomServiceGetRoomProcedure,
 		svc.GetRoom,
 		connect.WithSchema(roomServiceMethods.ByName("GetRoom")),
 		connect.WithHandlerOptions(opts...),
 	)
-	roomServiceListRoomsHandler := connect.NewUnaryHandler(
+	roomServiceListRoomsHandler := connect.NewUnaryHandlerSimple(
 		RoomServiceListRoomsProcedure,
 		svc.ListRooms,
 		connect.WithSchema(roomServiceMethods.ByName("ListRooms")),
@@ -335,42 +375,42 @@ func NewRoomServiceHandler(svc RoomServiceHandler, opts ...connect.HandlerOption
 // UnimplementedRoomServiceHandler returns CodeUnimplemented from all methods.
 type UnimplementedRoomServiceHandler struct{}
 
-func (UnimplementedRoomServiceHandler) CreateRoom(context.Context, *connect.Request[lobbyv1.CreateRoomRequest]) (*connect.Response[lobbyv1.CreateRoomResponse], error) {
+func (UnimplementedRoomServiceHandler) CreateRoom(context.Context, *lobbyv1.CreateRoomRequest) (*lobbyv1.CreateRoomResponse, error) {
 	return nil, connect.NewError(connect.CodeUnimplemented, errors.New("lobby.v1.RoomService.CreateRoom is not implemented"))
 }
 
-func (UnimplementedRoomServiceHandler) JoinRoom(context.Context, *connect.Request[lobbyv1.JoinRoomRequest]) (*connect.Response[lobbyv1.JoinRoomResponse], error) {
+func (UnimplementedRoomServiceHandler) JoinRoom(context.Context, *lobbyv1.JoinRoomRequest) (*lobbyv1.JoinRoomResponse, error) {
 	return nil, connect.NewError(connect.CodeUnimplemented, errors.New("lobby.v1.RoomService.JoinRoom is not implemented"))
 }
 
-func (UnimplementedRoomServiceHandler) LeaveRoom(context.Context, *connect.Request[lobbyv1.LeaveRoomRequest]) (*connect.Response[lobbyv1.LeaveRoomResponse], error) {
+func (UnimplementedRoomServiceHandler) LeaveRoom(context.Context, *lobbyv1.LeaveRoomRequest) (*lobbyv1.LeaveRoomResponse, error) {
 	return nil, connect.NewError(connect.CodeUnimplemented, errors.New("lobby.v1.RoomService.LeaveRoom is not implemented"))
 }
 
-func (UnimplementedRoomServiceHandler) StartRoom(context.Context, *connect.Request[lobbyv1.StartRoomRequest]) (*connect.Response[lobbyv1.StartRoomResponse], error) {
+func (UnimplementedRoomServiceHandler) StartRoom(context.Context, *lobbyv1.StartRoomRequest) (*lobbyv1.StartRoomResponse, error) {
 	return nil, connect.NewError(connect.CodeUnimplemented, errors.New("lobby.v1.RoomService.StartRoom is not implemented"))
 }
 
-func (UnimplementedRoomServiceHandler) AckStart(context.Context, *connect.Request[lobbyv1.AckStartRequest]) (*connect.Response[lobbyv1.AckStartResponse], error) {
+func (UnimplementedRoomServiceHandler) AckStart(context.Context, *lobbyv1.AckStartRequest) (*lobbyv1.AckStartResponse, error) {
 	return nil, connect.NewError(connect.CodeUnimplemented, errors.New("lobby.v1.RoomService.AckStart is not implemented"))
 }
 
-func (UnimplementedRoomServiceHandler) CancelStart(context.Context, *connect.Request[lobbyv1.CancelStartRequest]) (*connect.Response[lobbyv1.CancelStartResponse], error) {
+func (UnimplementedRoomServiceHandler) CancelStart(context.Context, *lobbyv1.CancelStartRequest) (*lobbyv1.CancelStartResponse, error) {
 	return nil, connect.NewError(connect.CodeUnimplemented, errors.New("lobby.v1.RoomService.CancelStart is not implemented"))
 }
 
-func (UnimplementedRoomServiceHandler) TouchRoom(context.Context, *connect.Request[lobbyv1.TouchRoomRequest]) (*connect.Response[lobbyv1.TouchRoomResponse], error) {
+func (UnimplementedRoomServiceHandler) TouchRoom(context.Context, *lobbyv1.TouchRoomRequest) (*lobbyv1.TouchRoomResponse, error) {
 	return nil, connect.NewError(connect.CodeUnimplemented, errors.New("lobby.v1.RoomService.TouchRoom is not implemented"))
 }
 
-func (UnimplementedRoomServiceHandler) CloseRoom(context.Context, *connect.Request[lobbyv1.CloseRoomRequest]) (*connect.Response[lobbyv1.CloseRoomResponse], error) {
+func (UnimplementedRoomServiceHandler) CloseRoom(context.Context, *lobbyv1.CloseRoomRequest) (*lobbyv1.CloseRoomResponse, error) {
 	return nil, connect.NewError(connect.CodeUnimplemented, errors.New("lobby.v1.RoomService.CloseRoom is not implemented"))
 }
 
-func (UnimplementedRoomServiceHandler) GetRoom(context.Context, *connect.Request[lobbyv1.GetRoomRequest]) (*connect.Response[lobbyv1.GetRoomResponse], error) {
+func (UnimplementedRoomServiceHandler) GetRoom(context.Context, *lobbyv1.GetRoomRequest) (*lobbyv1.GetRoomResponse, error) {
 	return nil, connect.NewError(connect.CodeUnimplemented, errors.New("lobby.v1.RoomService.GetRoom is not implemented"))
 }
 
-func (UnimplementedRoomServiceHandler) ListRooms(context.Context, *connect.Request[lobbyv1.ListRoomsRequest]) (*connect.Response[lobbyv1.ListRoomsResponse], error) {
+func (UnimplementedRoomServiceHandler) ListRooms(context.Context, *lobbyv1.ListRoomsRequest) (*lobbyv1.ListRoomsResponse, error) {
 	return nil, connect.NewError(connect.CodeUnimplemented, errors.New("lobby.v1.RoomService.ListRooms is not implemented"))
 }

@@ -51,15 +51,15 @@ const (
 // SessionServiceClient is a client for the lobby.v1.SessionService service.
 type SessionServiceClient interface {
 	// Login starts a session and ends the player's previous one. Backend.
-	Login(context.Context, *connect.Request[lobbyv1.LoginRequest]) (*connect.Response[lobbyv1.LoginResponse], error)
+	Login(context.Context, *lobbyv1.LoginRequest) (*lobbyv1.LoginResponse, error)
 	// Heartbeat renews the lease. Player.
-	Heartbeat(context.Context, *connect.Request[lobbyv1.HeartbeatRequest]) (*connect.Response[lobbyv1.HeartbeatResponse], error)
+	Heartbeat(context.Context, *lobbyv1.HeartbeatRequest) (*lobbyv1.HeartbeatResponse, error)
 	// Logout ends the session and leaves its room. Player.
-	Logout(context.Context, *connect.Request[lobbyv1.LogoutRequest]) (*connect.Response[lobbyv1.LogoutResponse], error)
+	Logout(context.Context, *lobbyv1.LogoutRequest) (*lobbyv1.LogoutResponse, error)
 	// RevokeSession logs a player out. Backend.
-	RevokeSession(context.Context, *connect.Request[lobbyv1.RevokeSessionRequest]) (*connect.Response[lobbyv1.RevokeSessionResponse], error)
+	RevokeSession(context.Context, *lobbyv1.RevokeSessionRequest) (*lobbyv1.RevokeSessionResponse, error)
 	// GetSession says where the player is. Player.
-	GetSession(context.Context, *connect.Request[lobbyv1.GetSessionRequest]) (*connect.Response[lobbyv1.GetSessionResponse], error)
+	GetSession(context.Context, *lobbyv1.GetSessionRequest) (*lobbyv1.GetSessionResponse, error)
 }
 
 // NewSessionServiceClient constructs a client for the lobby.v1.SessionService service. By default,
@@ -116,42 +116,62 @@ type sessionServiceClient struct {
 }
 
 // Login calls lobby.v1.SessionService.Login.
-func (c *sessionServiceClient) Login(ctx context.Context, req *connect.Request[lobbyv1.LoginRequest]) (*connect.Response[lobbyv1.LoginResponse], error) {
-	return c.login.CallUnary(ctx, req)
+func (c *sessionServiceClient) Login(ctx context.Context, req *lobbyv1.LoginRequest) (*lobbyv1.LoginResponse, error) {
+	response, err := c.login.CallUnary(ctx, connect.NewRequest(req))
+	if response != nil {
+		return response.Msg, err
+	}
+	return nil, err
 }
 
 // Heartbeat calls lobby.v1.SessionService.Heartbeat.
-func (c *sessionServiceClient) Heartbeat(ctx context.Context, req *connect.Request[lobbyv1.HeartbeatRequest]) (*connect.Response[lobbyv1.HeartbeatResponse], error) {
-	return c.heartbeat.CallUnary(ctx, req)
+func (c *sessionServiceClient) Heartbeat(ctx context.Context, req *lobbyv1.HeartbeatRequest) (*lobbyv1.HeartbeatResponse, error) {
+	response, err := c.heartbeat.CallUnary(ctx, connect.NewRequest(req))
+	if response != nil {
+		return response.Msg, err
+	}
+	return nil, err
 }
 
 // Logout calls lobby.v1.SessionService.Logout.
-func (c *sessionServiceClient) Logout(ctx context.Context, req *connect.Request[lobbyv1.LogoutRequest]) (*connect.Response[lobbyv1.LogoutResponse], error) {
-	return c.logout.CallUnary(ctx, req)
+func (c *sessionServiceClient) Logout(ctx context.Context, req *lobbyv1.LogoutRequest) (*lobbyv1.LogoutResponse, error) {
+	response, err := c.logout.CallUnary(ctx, connect.NewRequest(req))
+	if response != nil {
+		return response.Msg, err
+	}
+	return nil, err
 }
 
 // RevokeSession calls lobby.v1.SessionService.RevokeSession.
-func (c *sessionServiceClient) RevokeSession(ctx context.Context, req *connect.Request[lobbyv1.RevokeSessionRequest]) (*connect.Response[lobbyv1.RevokeSessionResponse], error) {
-	return c.revokeSession.CallUnary(ctx, req)
+func (c *sessionServiceClient) RevokeSession(ctx context.Context, req *lobbyv1.RevokeSessionRequest) (*lobbyv1.RevokeSessionResponse, error) {
+	response, err := c.revokeSession.CallUnary(ctx, connect.NewRequest(req))
+	if response != nil {
+		return response.Msg, err
+	}
+	return nil, err
 }
 
 // GetSession calls lobby.v1.SessionService.GetSession.
-func (c *sessionServiceClient) GetSession(ctx context.Context, req *connect.Request[lobbyv1.GetSessionRequest]) (*connect.Response[lobbyv1.GetSessionResponse], error) {
-	return c.getSession.CallUnary(ctx, req)
+func (c *sessionServiceClient) GetSession(ctx context.Context, req *lobbyv1.GetSessionRequest) (*lobbyv1.GetSessionResponse, error) {
+	response, err := c.getSession.CallUnary(ctx, connect.NewRequest(req))
+	if response != nil {
+		return response.Msg, err
+	}
+	return nil, err
 }
 
 // SessionServiceHandler is an implementation of the lobby.v1.SessionService service.
 type SessionServiceHandler interface {
 	// Login starts a session and ends the player's previous one. Backend.
-	Login(context.Context, *connect.Request[lobbyv1.LoginRequest]) (*connect.Response[lobbyv1.LoginResponse], error)
+	Login(context.Context, *lobbyv1.LoginRequest) (*lobbyv1.LoginResponse, error)
 	// Heartbeat renews the lease. Player.
-	Heartbeat(context.Context, *connect.Request[lobbyv1.HeartbeatRequest]) (*connect.Response[lobbyv1.HeartbeatResponse], error)
+	Heartbeat(context.Context, *lobbyv1.HeartbeatRequest) (*lobbyv1.HeartbeatResponse, error)
 	// Logout ends the session and leaves its room. Player.
-	Logout(context.Context, *connect.Request[lobbyv1.LogoutRequest]) (*connect.Response[lobbyv1.LogoutResponse], error)
+	Logout(context.Context, *lobbyv1.LogoutRequest) (*lobbyv1.LogoutResponse, error)
 	// RevokeSession logs a player out. Backend.
-	RevokeSession(context.Context, *connect.Request[lobbyv1.RevokeSessionRequest]) (*connect.Response[lobbyv1.RevokeSessionResponse], error)
+	RevokeSession(context.Context, *lobbyv1.RevokeSessionRequest) (*lobbyv1.RevokeSessionResponse, error)
 	// GetSession says where the player is. Player.
-	GetSession(context.Context, *connect.Request[lobbyv1.GetSessionRequest]) (*connect.Response[lobbyv1.GetSessionResponse], error)
+	GetSession(context.Context, *lobbyv1.GetSessionRequest) (*lobbyv1.GetSessionResponse, error)
 }
 
 // NewSessionServiceHandler builds an HTTP handler from the service implementation. It returns the
@@ -161,31 +181,31 @@ type SessionServiceHandler interface {
 // and JSON codecs. They also support gzip compression.
 func NewSessionServiceHandler(svc SessionServiceHandler, opts ...connect.HandlerOption) (string, http.Handler) {
 	sessionServiceMethods := lobbyv1.File_api_lobbyv1_session_proto.Services().ByName("SessionService").Methods()
-	sessionServiceLoginHandler := connect.NewUnaryHandler(
+	sessionServiceLoginHandler := connect.NewUnaryHandlerSimple(
 		SessionServiceLoginProcedure,
 		svc.Login,
 		connect.WithSchema(sessionServiceMethods.ByName("Login")),
 		connect.WithHandlerOptions(opts...),
 	)
-	sessionServiceHeartbeatHandler := connect.NewUnaryHandler(
+	sessionServiceHeartbeatHandler := connect.NewUnaryHandlerSimple(
 		SessionServiceHeartbeatProcedure,
 		svc.Heartbeat,
 		connect.WithSchema(sessionServiceMethods.ByName("Heartbeat")),
 		connect.WithHandlerOptions(opts...),
 	)
-	sessionServiceLogoutHandler := connect.NewUnaryHandler(
+	sessionServiceLogoutHandler := connect.NewUnaryHandlerSimple(
 		SessionServiceLogoutProcedure,
 		svc.Logout,
 		connect.WithSchema(sessionServiceMethods.ByName("Logout")),
 		connect.WithHandlerOptions(opts...),
 	)
-	sessionServiceRevokeSessionHandler := connect.NewUnaryHandler(
+	sessionServiceRevokeSessionHandler := connect.NewUnaryHandlerSimple(
 		SessionServiceRevokeSessionProcedure,
 		svc.RevokeSession,
 		connect.WithSchema(sessionServiceMethods.ByName("RevokeSession")),
 		connect.WithHandlerOptions(opts...),
 	)
-	sessionServiceGetSessionHandler := connect.NewUnaryHandler(
+	sessionServiceGetSessionHandler := connect.NewUnaryHandlerSimple(
 		SessionServiceGetSessionProcedure,
 		svc.GetSession,
 		connect.WithSchema(sessionServiceMethods.ByName("GetSession")),
@@ -212,22 +232,22 @@ func NewSessionServiceHandler(svc SessionServiceHandler, opts ...connect.Handler
 // UnimplementedSessionServiceHandler returns CodeUnimplemented from all methods.
 type UnimplementedSessionServiceHandler struct{}
 
-func (UnimplementedSessionServiceHandler) Login(context.Context, *connect.Request[lobbyv1.LoginRequest]) (*connect.Response[lobbyv1.LoginResponse], error) {
+func (UnimplementedSessionServiceHandler) Login(context.Context, *lobbyv1.LoginRequest) (*lobbyv1.LoginResponse, error) {
 	return nil, connect.NewError(connect.CodeUnimplemented, errors.New("lobby.v1.SessionService.Login is not implemented"))
 }
 
-func (UnimplementedSessionServiceHandler) Heartbeat(context.Context, *connect.Request[lobbyv1.HeartbeatRequest]) (*connect.Response[lobbyv1.HeartbeatResponse], error) {
+func (UnimplementedSessionServiceHandler) Heartbeat(context.Context, *lobbyv1.HeartbeatRequest) (*lobbyv1.HeartbeatResponse, error) {
 	return nil, connect.NewError(connect.CodeUnimplemented, errors.New("lobby.v1.SessionService.Heartbeat is not implemented"))
 }
 
-func (UnimplementedSessionServiceHandler) Logout(context.Context, *connect.Request[lobbyv1.LogoutRequest]) (*connect.Response[lobbyv1.LogoutResponse], error) {
+func (UnimplementedSessionServiceHandler) Logout(context.Context, *lobbyv1.LogoutRequest) (*lobbyv1.LogoutResponse, error) {
 	return nil, connect.NewError(connect.CodeUnimplemented, errors.New("lobby.v1.SessionService.Logout is not implemented"))
 }
 
-func (UnimplementedSessionServiceHandler) RevokeSession(context.Context, *connect.Request[lobbyv1.RevokeSessionRequest]) (*connect.Response[lobbyv1.RevokeSessionResponse], error) {
+func (UnimplementedSessionServiceHandler) RevokeSession(context.Context, *lobbyv1.RevokeSessionRequest) (*lobbyv1.RevokeSessionResponse, error) {
 	return nil, connect.NewError(connect.CodeUnimplemented, errors.New("lobby.v1.SessionService.RevokeSession is not implemented"))
 }
 
-func (UnimplementedSessionServiceHandler) GetSession(context.Context, *connect.Request[lobbyv1.GetSessionRequest]) (*connect.Response[lobbyv1.GetSessionResponse], error) {
+func (UnimplementedSessionServiceHandler) GetSession(context.Context, *lobbyv1.GetSessionRequest) (*lobbyv1.GetSessionResponse, error) {
 	return nil, connect.NewError(connect.CodeUnimplemented, errors.New("lobby.v1.SessionService.GetSession is not implemented"))
 }
