@@ -101,7 +101,7 @@ func (i *instance) seatDeadline(d int64) fsm.Time { return cmp.Or(i.PausedSince,
 func (i *instance) announce(s *pb.Seat) {
 	if s.State != gone && !s.Announced {
 		s.Announced = true
-		i.tx.Send(key.Player(s.PlayerId), &pb.Seated{InstanceId: i.Id})
+		i.tx.Send(key.Player(s.PlayerId), &pb.Seated{InstanceId: i.Id, Generation: s.SessionGeneration, Epoch: s.SessionEpoch})
 	}
 }
 
@@ -112,6 +112,13 @@ func (i *instance) hold(s *pb.Seat, window int64) {
 // kick voids every ticket that the player has had, and the connection made with one.
 func (i *instance) kick(s *pb.Seat, reason string) {
 	s.MinGeneration, s.KickReason = i.Generation+1, reason
+}
+
+// kickUpTo is kick for the tickets up to a generation.
+func kickUpTo(s *pb.Seat, generation uint64, reason string) {
+	if s.MinGeneration <= generation {
+		s.MinGeneration, s.KickReason = generation+1, reason
+	}
 }
 
 func (i *instance) free(s *pb.Seat) {
@@ -133,8 +140,8 @@ func (i *instance) expireSeats() {
 		if i.tx.Passed(s.Deadline) {
 			s.Abandoned = s.Played // They dropped, and never came back.
 			// If only a backend said so, the server may still have them.
-			if s.Played && s.MinGeneration <= s.ConnectedGeneration {
-				s.MinGeneration, s.KickReason = s.ConnectedGeneration+1, game.SeatReleased
+			if s.Played {
+				kickUpTo(s, s.ConnectedGeneration, game.SeatReleased)
 			}
 			i.free(s)
 		}

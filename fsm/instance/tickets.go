@@ -91,6 +91,9 @@ func (i *instance) mustAdmit() *fsm.Refusal {
 func (i *instance) grant(s *pb.Seat, role string) *pb.Grant {
 	i.Generation++
 	s.Generation = i.Generation
+	if _, epoch := i.tx.Caller(); epoch != 0 {
+		s.SessionGeneration, s.SessionEpoch = s.Generation, epoch
+	}
 	return &pb.Grant{
 		InstanceId: i.Id, MatchId: i.Booking.MatchId, PlayerId: s.PlayerId,
 		Role: cmp.Or(role, game.Role(s.Spectator)), Team: s.Team, Generation: s.Generation,
@@ -162,10 +165,13 @@ func (i *instance) checkSeat(m *pb.CheckSeat) error {
 
 // dropConnection kicks an ended session off the server, and keeps the seat for the next.
 func (i *instance) dropConnection(m *pb.DropConnection) error {
-	if s := i.seat(m.PlayerId); s != nil {
-		if i.kick(s, m.Reason); s.State == connected {
-			i.hold(s, i.fleet().ReconnectWindow)
-		}
+	s := i.byPlayer[m.PlayerId] // A seat that has just timed out can still have a ticket.
+	if s == nil {
+		return nil
+	}
+	kickUpTo(s, cmp.Or(m.Generation, i.Generation), m.Reason)
+	if s.State == connected && s.ConnectedGeneration < s.MinGeneration {
+		i.hold(s, i.fleet().ReconnectWindow)
 	}
 	return nil
 }

@@ -500,9 +500,12 @@ type Seat struct {
 	Announced bool `protobuf:"varint,11,opt,name=announced,proto3" json:"announced,omitempty"`
 	Played    bool `protobuf:"varint,12,opt,name=played,proto3" json:"played,omitempty"`
 	// It never was a seat: the player connected to a full instance.
-	TurnedAway    bool `protobuf:"varint,13,opt,name=turned_away,json=turnedAway,proto3" json:"turned_away,omitempty"`
-	unknownFields protoimpl.UnknownFields
-	sizeCache     protoimpl.SizeCache
+	TurnedAway bool `protobuf:"varint,13,opt,name=turned_away,json=turnedAway,proto3" json:"turned_away,omitempty"`
+	// The newest ticket that the player asked for, and the session that asked.
+	SessionGeneration uint64 `protobuf:"varint,14,opt,name=session_generation,json=sessionGeneration,proto3" json:"session_generation,omitempty"`
+	SessionEpoch      uint64 `protobuf:"varint,15,opt,name=session_epoch,json=sessionEpoch,proto3" json:"session_epoch,omitempty"`
+	unknownFields     protoimpl.UnknownFields
+	sizeCache         protoimpl.SizeCache
 }
 
 func (x *Seat) Reset() {
@@ -624,6 +627,20 @@ func (x *Seat) GetTurnedAway() bool {
 		return x.TurnedAway
 	}
 	return false
+}
+
+func (x *Seat) GetSessionGeneration() uint64 {
+	if x != nil {
+		return x.SessionGeneration
+	}
+	return 0
+}
+
+func (x *Seat) GetSessionEpoch() uint64 {
+	if x != nil {
+		return x.SessionEpoch
+	}
+	return 0
 }
 
 // Spawn goes from a host to a new instance.
@@ -1002,9 +1019,11 @@ func (x *CheckSeat) GetRoomId() string {
 
 // DropConnection ends the game connection of a session that has ended.
 type DropConnection struct {
-	state         protoimpl.MessageState `protogen:"open.v1"`
-	PlayerId      string                 `protobuf:"bytes,1,opt,name=player_id,json=playerId,proto3" json:"player_id,omitempty"`
-	Reason        string                 `protobuf:"bytes,2,opt,name=reason,proto3" json:"reason,omitempty"`
+	state    protoimpl.MessageState `protogen:"open.v1"`
+	PlayerId string                 `protobuf:"bytes,1,opt,name=player_id,json=playerId,proto3" json:"player_id,omitempty"`
+	Reason   string                 `protobuf:"bytes,2,opt,name=reason,proto3" json:"reason,omitempty"`
+	// If set, tickets of a later generation are not that session's, and stay good.
+	Generation    uint64 `protobuf:"varint,3,opt,name=generation,proto3" json:"generation,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -1051,6 +1070,13 @@ func (x *DropConnection) GetReason() string {
 		return x.Reason
 	}
 	return ""
+}
+
+func (x *DropConnection) GetGeneration() uint64 {
+	if x != nil {
+		return x.Generation
+	}
+	return 0
 }
 
 // Grant is all that goes into a ticket, so that a retry gets the same one.
@@ -1237,7 +1263,7 @@ const file_fsm_pb_instance_proto_rawDesc = "" +
 	"\x04Play\x12\x1c\n" +
 	"\tconfirmed\x18\x01 \x01(\bR\tconfirmed\x12\x1a\n" +
 	"\bfinished\x18\x02 \x01(\bR\bfinished\x12'\n" +
-	"\x0fresult_optional\x18\x03 \x01(\bR\x0eresultOptional\"\xac\x03\n" +
+	"\x0fresult_optional\x18\x03 \x01(\bR\x0eresultOptional\"\x80\x04\n" +
 	"\x04Seat\x12\x1b\n" +
 	"\tplayer_id\x18\x01 \x01(\tR\bplayerId\x12)\n" +
 	"\x05state\x18\x02 \x01(\x0e2\x13.lobby.v1.SeatStateR\x05state\x12\x12\n" +
@@ -1256,7 +1282,9 @@ const file_fsm_pb_instance_proto_rawDesc = "" +
 	"\tannounced\x18\v \x01(\bR\tannounced\x12\x16\n" +
 	"\x06played\x18\f \x01(\bR\x06played\x12\x1f\n" +
 	"\vturned_away\x18\r \x01(\bR\n" +
-	"turnedAway\"\xcd\x01\n" +
+	"turnedAway\x12-\n" +
+	"\x12session_generation\x18\x0e \x01(\x04R\x11sessionGeneration\x12#\n" +
+	"\rsession_epoch\x18\x0f \x01(\x04R\fsessionEpoch\"\xcd\x01\n" +
 	"\x05Spawn\x12\x1f\n" +
 	"\vinstance_id\x18\x01 \x01(\tR\n" +
 	"instanceId\x12\x17\n" +
@@ -1287,10 +1315,13 @@ const file_fsm_pb_instance_proto_rawDesc = "" +
 	"\fACTION_LEAVE\x10\x04\"M\n" +
 	"\tCheckSeat\x12'\n" +
 	"\x04then\x18\x01 \x01(\v2\x13.lobby.state.ToRoomR\x04then\x12\x17\n" +
-	"\aroom_id\x18\x02 \x01(\tR\x06roomId\"E\n" +
+	"\aroom_id\x18\x02 \x01(\tR\x06roomId\"e\n" +
 	"\x0eDropConnection\x12\x1b\n" +
 	"\tplayer_id\x18\x01 \x01(\tR\bplayerId\x12\x16\n" +
-	"\x06reason\x18\x02 \x01(\tR\x06reason\"\xcf\x02\n" +
+	"\x06reason\x18\x02 \x01(\tR\x06reason\x12\x1e\n" +
+	"\n" +
+	"generation\x18\x03 \x01(\x04R\n" +
+	"generation\"\xcf\x02\n" +
 	"\x05Grant\x12\x1f\n" +
 	"\vinstance_id\x18\x01 \x01(\tR\n" +
 	"instanceId\x12\x19\n" +

@@ -428,6 +428,16 @@ func (m *Seat) MarshalToSizedBufferVT(dAtA []byte) (int, error) {
 		i -= len(m.unknownFields)
 		copy(dAtA[i:], m.unknownFields)
 	}
+	if m.SessionEpoch != 0 {
+		i = protohelpers.EncodeVarint(dAtA, i, uint64(m.SessionEpoch))
+		i--
+		dAtA[i] = 0x78
+	}
+	if m.SessionGeneration != 0 {
+		i = protohelpers.EncodeVarint(dAtA, i, uint64(m.SessionGeneration))
+		i--
+		dAtA[i] = 0x70
+	}
 	if m.TurnedAway {
 		i--
 		if m.TurnedAway {
@@ -898,6 +908,11 @@ func (m *DropConnection) MarshalToSizedBufferVT(dAtA []byte) (int, error) {
 		i -= len(m.unknownFields)
 		copy(dAtA[i:], m.unknownFields)
 	}
+	if m.Generation != 0 {
+		i = protohelpers.EncodeVarint(dAtA, i, uint64(m.Generation))
+		i--
+		dAtA[i] = 0x18
+	}
 	if len(m.Reason) > 0 {
 		i -= len(m.Reason)
 		copy(dAtA[i:], m.Reason)
@@ -1220,6 +1235,12 @@ func (m *Seat) SizeVT() (n int) {
 	if m.TurnedAway {
 		n += 2
 	}
+	if m.SessionGeneration != 0 {
+		n += 1 + protohelpers.SizeOfVarint(uint64(m.SessionGeneration))
+	}
+	if m.SessionEpoch != 0 {
+		n += 1 + protohelpers.SizeOfVarint(uint64(m.SessionEpoch))
+	}
 	n += len(m.unknownFields)
 	return n
 }
@@ -1364,6 +1385,9 @@ func (m *DropConnection) SizeVT() (n int) {
 	l = len(m.Reason)
 	if l > 0 {
 		n += 1 + l + protohelpers.SizeOfVarint(uint64(l))
+	}
+	if m.Generation != 0 {
+		n += 1 + protohelpers.SizeOfVarint(uint64(m.Generation))
 	}
 	n += len(m.unknownFields)
 	return n
@@ -2761,6 +2785,44 @@ func (m *Seat) UnmarshalVT(dAtA []byte) error {
 				}
 			}
 			m.TurnedAway = bool(v != 0)
+		case 14:
+			if wireType != 0 {
+				return fmt.Errorf("proto: wrong wireType = %d for field SessionGeneration", wireType)
+			}
+			m.SessionGeneration = 0
+			for shift := uint(0); ; shift += 7 {
+				if shift >= 64 {
+					return protohelpers.ErrIntOverflow
+				}
+				if iNdEx >= l {
+					return io.ErrUnexpectedEOF
+				}
+				b := dAtA[iNdEx]
+				iNdEx++
+				m.SessionGeneration |= uint64(b&0x7F) << shift
+				if b < 0x80 {
+					break
+				}
+			}
+		case 15:
+			if wireType != 0 {
+				return fmt.Errorf("proto: wrong wireType = %d for field SessionEpoch", wireType)
+			}
+			m.SessionEpoch = 0
+			for shift := uint(0); ; shift += 7 {
+				if shift >= 64 {
+					return protohelpers.ErrIntOverflow
+				}
+				if iNdEx >= l {
+					return io.ErrUnexpectedEOF
+				}
+				b := dAtA[iNdEx]
+				iNdEx++
+				m.SessionEpoch |= uint64(b&0x7F) << shift
+				if b < 0x80 {
+					break
+				}
+			}
 		default:
 			iNdEx = preIndex
 			skippy, err := protohelpers.Skip(dAtA[iNdEx:])
@@ -3709,6 +3771,25 @@ func (m *DropConnection) UnmarshalVT(dAtA []byte) error {
 			}
 			m.Reason = string(dAtA[iNdEx:postIndex])
 			iNdEx = postIndex
+		case 3:
+			if wireType != 0 {
+				return fmt.Errorf("proto: wrong wireType = %d for field Generation", wireType)
+			}
+			m.Generation = 0
+			for shift := uint(0); ; shift += 7 {
+				if shift >= 64 {
+					return protohelpers.ErrIntOverflow
+				}
+				if iNdEx >= l {
+					return io.ErrUnexpectedEOF
+				}
+				b := dAtA[iNdEx]
+				iNdEx++
+				m.Generation |= uint64(b&0x7F) << shift
+				if b < 0x80 {
+					break
+				}
+			}
 		default:
 			iNdEx = preIndex
 			skippy, err := protohelpers.Skip(dAtA[iNdEx:])

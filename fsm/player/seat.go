@@ -35,7 +35,16 @@ func forSeat(tx *fsm.Tx, p *pb.Player, m *pb.ForSeat) error {
 	return nil
 }
 
-func seated(_ *fsm.Tx, p *pb.Player, m *pb.Seated) error {
+func seated(tx *fsm.Tx, p *pb.Player, m *pb.Seated) error {
+	// A ticket outlives a seat that times out, and a session that ended in
+	// between had no seat to be kicked from.
+	if m.Epoch != 0 && m.Epoch != p.Epoch {
+		reason := game.SessionReplaced
+		if p.Epoch == 0 {
+			reason = game.SessionEnded
+		}
+		tx.Send(key.Instance(m.InstanceId), &pb.DropConnection{PlayerId: tx.Key().ID(), Reason: reason, Generation: m.Generation})
+	}
 	p.Seats = append(slices.DeleteFunc(p.Seats, func(id string) bool { return id == m.InstanceId }), m.InstanceId)
 	p.Seats = p.Seats[max(0, len(p.Seats)-maxSeats):]
 	return nil

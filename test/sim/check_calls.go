@@ -2,6 +2,7 @@ package sim
 
 import (
 	"bytes"
+	"slices"
 
 	"github.com/lobbynode/lobbynode/api/agentv1"
 	"github.com/lobbynode/lobbynode/api/lobbyv1"
@@ -151,15 +152,20 @@ func (g *group) checkLogin(s *session, c *call, epoch uint64) {
 
 func (s *session) end() { s.epoch, s.voided, s.tickets = 0, append(s.voided, s.tickets...), nil }
 
-// checkKicked runs with no mail in flight, so the instances have heard.
+// checkKicked runs with no mail in flight, so the instances have heard. A ticket
+// whose seat has timed out stays under watch, since it could bring the seat back.
 func (w *world) checkKicked(s *session) {
-	for _, t := range s.voided {
+	s.voided = slices.DeleteFunc(s.voided, func(t *pb.Grant) bool {
 		i := w.state.instances[t.InstanceId]
-		seat := seatOf(i, t.PlayerId)
-		if i.GetBooking().GetMatchId() == t.MatchId && seat.GetState() != seatGone && seat.MinGeneration <= t.Generation {
+		switch seat := seatOf(i, t.PlayerId); {
+		case !playing(i) || i.Booking.MatchId != t.MatchId:
+			return true
+		case seat.MinGeneration > t.Generation:
+			w.reach("session kicked")
+			return true
+		case seat.State != seatGone:
 			w.fail(checkKicks, "%s still accepts generation %d of %s, whose session has ended", i.Id, t.Generation, t.PlayerId)
 		}
-		w.reach("session kicked")
-	}
-	s.voided = nil
+		return false
+	})
 }

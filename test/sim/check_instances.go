@@ -87,16 +87,8 @@ func (g *group) checkSeats(was, is *pb.Instance) {
 	unheard := is.PausedSince != 0 && is.PausedSince == was.GetPausedSince() && is.Revision == was.Revision && is.State == was.State
 	for _, s := range was.GetSeats() {
 		now := seatOf(is, s.PlayerId)
-		if now.GetState() != seatGone {
-			continue
-		}
-		if unheard && s.State != seatGone && now.GetMinGeneration() == s.MinGeneration && now.GetKickReason() == "" && !is.Play.GetFinished() {
+		if unheard && s.State != seatGone && now.GetState() == seatGone && now.GetKickReason() == "" && !is.Play.GetFinished() {
 			g.fail(checkSurvival, "the seat of %s on %s timed out while its host was unreachable", s.PlayerId, is.Id)
-		}
-		// A login can only kick a player from the seats that they have.
-		if session := g.history.sessions[s.PlayerId]; session != nil {
-			here := func(t *pb.Grant) bool { return t.InstanceId == is.Id }
-			session.tickets, session.voided = slices.DeleteFunc(session.tickets, here), slices.DeleteFunc(session.voided, here)
 		}
 	}
 }

@@ -39,7 +39,7 @@
 //	G2/sessions    In the order of a player's answers, no call or heartbeat of an
 //	               ended session is accepted, and epochs only rise.
 //	G2/one-room    No player is a member of two rooms at any instant.
-//	G2/kicks       *The tickets of an ended session are void at its seats.
+//	G2/kicks       *The tickets that an ended session asked for hold no seat.
 //	G3/deadlines   Each row that needs a deadline or a lease has one, it fires, and
 //	               each ending has a reason.
 //	G3/references  *Players, rooms, matches, instances, permits and hosts agree, so
