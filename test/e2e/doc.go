@@ -21,7 +21,7 @@
 //	I5   TestProcessThatDiesWhileTheClusterIsDownFreesItsPlayers
 //	I6   TestFailedLaunchesSayWhy, TestLaunchesBackOffAndRecoverUnaided, TestHostThatCannotLaunchIsPassedOver
 //	I7   TestHungServerIsClosedAsUnresponsive; internal/agent: TestSlowStarterLivesThenMissesFourProbesThenFive
-//	I8   internal/agent: TestBusyPortsAreSkippedAndAnEmptyRangeIsNamed
+//	I8   TestPortsOfOtherProgramsAreSkippedUntilNoneIsLeft; internal/agent: TestBusyPortsAreSkippedAndAnEmptyRangeIsNamed
 //	I9   internal/agent: TestReplayedReleaseLeavesThePortWithItsNewHolder
 //	I10  TestPortIsReusedOnlyOnceAForkedChildIsGone
 //	I11  TestRestartedAgentAdoptsTheLivingAndReportsTheDead; internal/agent: TestStrangerWithAStoredPIDIsLeftAlone

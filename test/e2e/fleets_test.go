@@ -103,7 +103,7 @@ func TestRollKeepsThePoolsFloorAndHaltsOnABrokenBuild(t *testing.T) {
 	var rolled atomic.Bool
 	floorHeld := l.background(func(ctx context.Context) error {
 		for ; !rolled.Load(); time.Sleep(5 * time.Millisecond) {
-			list, err := try(ctx, l.Admin.Fleets().ListFleets, &lobbyv1.ListFleetsRequest{})
+			list, err := l.Admin.Fleets().ListFleets(ctx, &lobbyv1.ListFleetsRequest{})
 			if err != nil || list.Fleets[0].Idle < 2 {
 				return cmp.Or(err, fmt.Errorf("the pool fell below its floor: %v", list))
 			}

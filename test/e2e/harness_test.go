@@ -26,7 +26,7 @@ func TestMain(m *testing.M) {
 }
 
 // A lobby is one test's cluster. Its methods fail the test, so only the test's
-// own goroutine may call them; others use try.
+// own goroutine may call them.
 type lobby struct {
 	*rig.Cluster
 	t   *testing.T
@@ -225,17 +225,9 @@ func (l *lobby) metricReaches(series string, n float64) {
 
 type method[Req, Res any] = func(context.Context, *Req) (*Res, error)
 
-func try[Req, Res any](ctx context.Context, call method[Req, Res], request *Req) (*Res, error) {
-	response, err := call(ctx, request)
-	if err != nil {
-		return nil, err
-	}
-	return response, nil
-}
-
 func ask[Req, Res any](l *lobby, call method[Req, Res], request *Req) *Res {
 	l.t.Helper()
-	response, err := try(l.ctx, call, request)
+	response, err := call(l.ctx, request)
 	l.check(err)
 	return response
 }
@@ -243,7 +235,7 @@ func ask[Req, Res any](l *lobby, call method[Req, Res], request *Req) *Res {
 // refused makes a call that must fail for this reason, and returns the message.
 func refused[Req, Res any](l *lobby, reason string, call method[Req, Res], request *Req) string {
 	l.t.Helper()
-	_, err := try(l.ctx, call, request)
+	_, err := call(l.ctx, request)
 	if client.Reason(err) != reason {
 		l.t.Fatalf("%T: got %v (%s), want %s", request, err, client.Reason(err), reason)
 	}

@@ -3,6 +3,7 @@ package e2e
 import (
 	"cmp"
 	"fmt"
+	"net"
 	"os"
 	"path/filepath"
 	"slices"
@@ -116,6 +117,20 @@ func TestHungServerIsClosedAsUnresponsive(t *testing.T) {
 	l.dial(i).send("hang")
 	l.closesAs(i, "unresponsive", "70 probes in a row", "killed")
 	l.endsAs(i.MatchId, "settlement_missing", "unresponsive")
+}
+
+func TestPortsOfOtherProgramsAreSkippedUntilNoneIsLeft(t *testing.T) {
+	l := start(t, 1, 2, rig.Spec{Ports: 2})
+	l.apply(fleet("arena"))
+	host := l.Agents[0]
+	squatter, err := net.Listen("tcp", fmt.Sprint(host.IP, ":", host.GamePorts.First))
+	l.check(err)
+	defer squatter.Close()
+	i := l.allocate("arena", "ana")
+	equal(l, "port", int(i.Port), host.GamePorts.Last)
+	message := refused(l, "instance_closed", l.Admin.Instances().AllocateInstance, booking("arena", "bo"))
+	l.check(lacks(message, "no_free_ports", "--game-ports"))
+	l.settle(i)
 }
 
 func TestPortIsReusedOnlyOnceAForkedChildIsGone(t *testing.T) {

@@ -121,7 +121,7 @@ func TestLostAllocationReplyIsRepeatedByTheNextLeaderOrElseReaped(t *testing.T) 
 	var lost []func() error
 	for _, r := range []*lobbyv1.AllocateInstanceRequest{request, booking("forgotten", "bo")} {
 		lost = append(lost, l.background(func(context.Context) error {
-			_, err := try(ctx, l.Admin.Instances().AllocateInstance, r)
+			_, err := l.Admin.Instances().AllocateInstance(ctx, r)
 			return err
 		}))
 	}

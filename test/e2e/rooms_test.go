@@ -34,11 +34,11 @@ func TestJoinsThatRaceACloseComeBeforeItOrAreRefused(t *testing.T) {
 			<-firstIn
 		}
 		if i == 50 {
-			closing, err = try(l.ctx, owner.Rooms().CloseRoom, &lobbyv1.CloseRoomRequest{RoomId: room.Id})
+			closing, err = owner.Rooms().CloseRoom(l.ctx, &lobbyv1.CloseRoomRequest{RoomId: room.Id})
 			return err
 		}
 		defer announce()
-		joined[i], err = try(l.ctx, players[i].Rooms().JoinRoom, &lobbyv1.JoinRoomRequest{RoomId: room.Id})
+		joined[i], err = players[i].Rooms().JoinRoom(l.ctx, &lobbyv1.JoinRoomRequest{RoomId: room.Id})
 		return err
 	})
 	l.check(errs[50])
@@ -82,7 +82,7 @@ func TestTwoHundredPlayersRaceForFourPlaces(t *testing.T) {
 	room := ask(l, l.login("owner").Rooms().CreateRoom, &lobbyv1.CreateRoomRequest{Capacity: 5}).Room
 	want := []string{"owner"}
 	for i, err := range together(200, func(i int) error {
-		_, err := try(l.ctx, players[i].Rooms().JoinRoom, &lobbyv1.JoinRoomRequest{RoomId: room.Id})
+		_, err := players[i].Rooms().JoinRoom(l.ctx, &lobbyv1.JoinRoomRequest{RoomId: room.Id})
 		return err
 	}) {
 		if err == nil {
@@ -110,7 +110,7 @@ func TestOfTwentyRacingLoginsOneWorks(t *testing.T) {
 	l.apply(longLeases)
 	var winners, losers []*client.Client
 	for _, session := range l.crowd(20, func(int) string { return "ana" }) {
-		if _, err := try(l.ctx, session.Sessions().Heartbeat, &lobbyv1.HeartbeatRequest{}); err == nil {
+		if _, err := session.Sessions().Heartbeat(l.ctx, &lobbyv1.HeartbeatRequest{}); err == nil {
 			winners = append(winners, session)
 		} else {
 			losers = append(losers, session)
@@ -203,26 +203,26 @@ func TestGaugesEqualARecountThroughFailoversAndEndAtZero(t *testing.T) {
 // act makes one random call, which may well be refused.
 func act(ctx context.Context, player *client.Client) error {
 	rooms := player.Rooms()
-	session, err := try(ctx, player.Sessions().GetSession, &lobbyv1.GetSessionRequest{})
+	session, err := player.Sessions().GetSession(ctx, &lobbyv1.GetSessionRequest{})
 	if err != nil {
 		return err
 	}
 	switch id, die := session.RoomId, rand.N(6); {
 	case id == "" && die < 2:
-		_, err = try(ctx, rooms.CreateRoom, &lobbyv1.CreateRoomRequest{Capacity: 3})
+		_, err = rooms.CreateRoom(ctx, &lobbyv1.CreateRoomRequest{Capacity: 3})
 	case id == "":
 		var open *lobbyv1.ListRoomsResponse
-		if open, err = try(ctx, rooms.ListRooms, &lobbyv1.ListRoomsRequest{}); len(open.GetRooms()) > 0 {
-			_, err = try(ctx, rooms.JoinRoom, &lobbyv1.JoinRoomRequest{RoomId: open.Rooms[rand.N(len(open.Rooms))].Id})
+		if open, err = rooms.ListRooms(ctx, &lobbyv1.ListRoomsRequest{}); len(open.GetRooms()) > 0 {
+			_, err = rooms.JoinRoom(ctx, &lobbyv1.JoinRoomRequest{RoomId: open.Rooms[rand.N(len(open.Rooms))].Id})
 		}
 	case die < 2:
-		_, err = try(ctx, rooms.LeaveRoom, &lobbyv1.LeaveRoomRequest{RoomId: id})
+		_, err = rooms.LeaveRoom(ctx, &lobbyv1.LeaveRoomRequest{RoomId: id})
 	case die == 2:
-		_, err = try(ctx, rooms.CloseRoom, &lobbyv1.CloseRoomRequest{RoomId: id})
+		_, err = rooms.CloseRoom(ctx, &lobbyv1.CloseRoomRequest{RoomId: id})
 	case die == 3:
-		_, err = try(ctx, rooms.StartRoom, &lobbyv1.StartRoomRequest{RoomId: id})
+		_, err = rooms.StartRoom(ctx, &lobbyv1.StartRoomRequest{RoomId: id})
 	default:
-		_, err = try(ctx, rooms.AckStart, &lobbyv1.AckStartRequest{RoomId: id})
+		_, err = rooms.AckStart(ctx, &lobbyv1.AckStartRequest{RoomId: id})
 	}
 	if client.Reason(err) != "" {
 		return nil

@@ -25,7 +25,7 @@ func TestReservationBlocksTheReaperAndAnOldTokenFailsOnTheReusedPort(t *testing.
 	for _, delay := range []time.Duration{0, 180, 200, 220, 400} {
 		i := l.allocate("arena")
 		time.Sleep(delay * time.Millisecond)
-		_, err := try(l.ctx, l.Admin.Instances().ReserveSlots, &lobbyv1.ReserveSlotsRequest{InstanceId: i.Id, PlayerIds: []string{"bo"}})
+		_, err := l.Admin.Instances().ReserveSlots(l.ctx, &lobbyv1.ReserveSlotsRequest{InstanceId: i.Id, PlayerIds: []string{"bo"}})
 		if err == nil {
 			l.join(i, "bo").do("leave")
 		} else {

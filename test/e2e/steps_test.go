@@ -93,7 +93,7 @@ func (l *lobby) allocate(mode string, players ...string) *lobbyv1.Instance {
 func (l *lobby) allocateLater(request *lobbyv1.AllocateInstanceRequest) func() *lobbyv1.Instance {
 	var response *lobbyv1.AllocateInstanceResponse
 	wait := l.background(func(ctx context.Context) (err error) {
-		response, err = try(ctx, l.Admin.Instances().AllocateInstance, request)
+		response, err = l.Admin.Instances().AllocateInstance(ctx, request)
 		return err
 	})
 	return func() *lobbyv1.Instance {

@@ -64,7 +64,10 @@ func (a *actor) asProcess(verb, arg string) (string, error) {
 		}
 		return "", err
 	case "hang":
-		return "", syscall.Kill(os.Getpid(), syscall.SIGSTOP)
+		if err := syscall.Kill(os.Getpid(), syscall.SIGSTOP); err != nil {
+			return "", err
+		}
+		fallthrough // This thread can run on for a moment before the signal stops it.
 	case "stall":
 		time.Sleep(5 * time.Minute)
 	case "fork":
