@@ -103,6 +103,16 @@ func TestMistakesGetOneClearLine(t *testing.T) {
 	sh.fails("check that lobbynode is running at "+url, "status")
 }
 
+func TestDemoGivesUpOnAFrozenServer(t *testing.T) {
+	t.Parallel()
+	frozen, err := net.Listen("tcp", "127.0.0.1:0") // the kernel accepts, and nothing reads
+	if err != nil {
+		t.Fatal(err)
+	}
+	defer frozen.Close()
+	shell{t: t}.fails("no node answered", "demo", "--servers", "http://"+frozen.Addr().String())
+}
+
 func TestTheRootKeyDependsOnTheSecretNotOnHowItWasSaved(t *testing.T) {
 	sh := shell{t: t}
 	secret := sh.prints("", "keygen")

@@ -92,9 +92,9 @@ func TestCommandsAgainstDev(t *testing.T) {
 
 	testDemos(t, sh)
 
-	spawn := func() string { return sh.prints("", "call", "SpawnInstance", `{"mode": "2v2"}`) }
+	// The fleet has room for one, and a process that is stopping still counts.
+	spawn := func() string { return sh.eventually("healthPort", "call", "SpawnInstance", `{"mode": "2v2"}`) }
 	sh.prints("stopped", "instances", "stop", find(t, `"id": "(.+)"`, spawn()))
-	sh.eventually(`"instances": 0`, "fleets", "--json")
 	health := "127.0.0.1:" + find(t, `"healthPort": (\d+)`, spawn())
 	sh.eventually("arena", "instances", "--state", "ready")
 	stop()

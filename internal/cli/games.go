@@ -5,7 +5,6 @@ import (
 	"errors"
 	"fmt"
 	"math"
-	"net"
 	"os"
 	"syscall"
 
@@ -40,8 +39,9 @@ func (p Process) demo() *cobra.Command {
 		if r.json {
 			c.Out = p.Err
 		}
-		// A cluster that is not there fails fast. Once it has answered, outages are ridden out.
-		if _, err := r.Fleets().ListFleets(ctx, &lobbyv1.ListFleetsRequest{}); errors.As(err, new(*net.OpError)) {
+		// A cluster that is not there fails fast; once a node has answered, outages are
+		// ridden out. Any live node refuses this call at once, even with no leader.
+		if _, err := r.As("").Rooms().GetRoom(ctx, &lobbyv1.GetRoomRequest{}); client.OutcomeUnknown(err) {
 			return err
 		}
 		patient, err := client.New(r.servers, client.Options{Key: r.Key()})

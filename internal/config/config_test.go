@@ -77,7 +77,7 @@ func TestReadKey(t *testing.T) {
 		}
 	}
 	for text, want := range map[string]string{
-		" \n": "is empty", "lnk_abc\nlnk_def": "one key", `"lnk_abc"`: "no quotes", "\xff\xfel\x00": "UTF-16",
+		"\r\n": "is empty", "lnk_abc\nlnk_def": "one key", `"lnk_abc"`: "no quotes", "\xff\xfel\x00": "UTF-16",
 	} {
 		if _, err := ReadKey(write(t, text)); err == nil || !strings.Contains(err.Error(), want) || strings.Contains(err.Error(), "lnk_") {
 			t.Errorf("%q: got %v, want %q and no key", text, err, want)

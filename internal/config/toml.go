@@ -10,6 +10,7 @@ import (
 	"fmt"
 	"slices"
 	"strings"
+	"unicode/utf8"
 
 	"github.com/pelletier/go-toml/v2"
 	"github.com/pelletier/go-toml/v2/unstable"
@@ -50,13 +51,25 @@ func ParseTOML(data []byte) (Value, error) {
 	}
 	table := map[string]any{}
 	if err := toml.Unmarshal(data, &table); err != nil {
-		line := 1
-		if e, ok := errors.AsType[*toml.DecodeError](err); ok {
-			line, _ = e.Position()
-		}
-		return Value{}, &Error{line, "not valid TOML: " + Printable(strings.TrimPrefix(err.Error(), "toml: "))}
+		return Value{}, syntaxError(data, err)
 	}
 	return Value{data: table, place: root}, nil
+}
+
+func syntaxError(data []byte, err error) *Error {
+	cause := strings.TrimPrefix(err.Error(), "toml: ")
+	line, column := 1, 1
+	if e, ok := errors.AsType[*toml.DecodeError](err); ok {
+		line, column = e.Position()
+	}
+	for range line - 1 {
+		_, data, _ = bytes.Cut(data, []byte("\n"))
+	}
+	// The decoder names only the first byte of what a word processor leaves behind.
+	if r, size := utf8.DecodeRune(data[min(column-1, len(data)):]); size > 1 {
+		cause = fmt.Sprintf("column %d has %#U; retype it as a plain space, quote or letter, or put the text in quotes", column, r)
+	}
+	return &Error{line, "not valid TOML: " + Printable(cause)}
 }
 
 // A place is where a key first appears, and the keys under it.
@@ -176,8 +189,8 @@ func text(data []byte) ([]byte, error) {
 	if len(data) > MaxFile {
 		return nil, &Error{1, "the file is larger than 1 MiB"}
 	}
-	if i := bytes.IndexByte(data, 0); i >= 0 {
-		return nil, &Error{bytes.Count(data[:i], []byte("\n")) + 1, "the file is UTF-16 or binary; save it as UTF-8"}
+	if before, _, found := bytes.Cut(data, []byte{0}); found {
+		return nil, &Error{bytes.Count(before, []byte("\n")) + 1, "the file is UTF-16 or binary; save it as UTF-8"}
 	}
-	return bytes.ReplaceAll(bytes.TrimPrefix(data, []byte("\ufeff")), []byte("\r\n"), []byte("\n")), nil
+	return []byte(strings.NewReplacer("\r\n", "\n", "\r", "\n").Replace(strings.TrimPrefix(string(data), "\ufeff"))), nil
 }

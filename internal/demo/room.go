@@ -55,6 +55,7 @@ func (m *match) start(ctx context.Context) error {
 		if room.State != lobbyv1.RoomState_ROOM_STATE_WAITING || room.LastReason == "queue_timeout" {
 			break
 		}
+		m.report("room %s went back to waiting: %s", room.Code, room.LastReason)
 	}
 	return fmt.Errorf("room %s got no server: %s%s", m.roomID, cmp.Or(room.ClosedReason, room.LastReason), m.launchErrors(ctx))
 }

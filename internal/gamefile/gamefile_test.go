@@ -162,6 +162,9 @@ func TestAFaultIsReportedWithItsLine(t *testing.T) {
 		{"[lobby]\nmax_rooms = 1\nMAX_ROOMS = 2", 3, "already set on line 2"},
 		{"[lobby]\nmax_rooms = 1\nmax_rooms = 2", 3, "not valid TOML"},
 		{"[lobby]\nlease_ttl = 15s", 2, "not valid TOML"},
+		{"[lobby]\nlease_ttl =\u00a0'1s'", 2, "column 12 has U+00A0"},
+		{"[lobby]\nlease_ttl = “1s”", 2, "U+201C"},
+		{"# old line ends\r[lobby]\rlease_ttl = 15", 3, "with its unit"},
 		{"[lobby]\nlease_ttl = 15", 2, "with its unit"},
 		{"[lobby]\nlease_ttl = '1 5s'", 2, "with its unit"},
 		{"[lobby]\nlease_ttl = '0s'", 2, `from "10ms" to "24h"`},
@@ -276,7 +279,7 @@ func FuzzParse(f *testing.F) {
 		settings, err := Parse(file)
 		if err != nil {
 			fault, ok := errors.AsType[*config.Error](err)
-			if !ok || fault.Line < 1 || fault.Line > strings.Count(string(file), "\n")+1 || fault.Message != config.Printable(fault.Message) {
+			if !ok || fault.Line < 1 || fault.Line > strings.Count(string(file), "\n")+strings.Count(string(file), "\r")+1 || fault.Message != config.Printable(fault.Message) {
 				t.Fatalf("not a printable error with a line of the file: %q", err)
 			}
 			return
