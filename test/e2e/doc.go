@@ -4,6 +4,7 @@
 //
 // Each test has its own cluster. When it passes, that cluster must come to rest
 // with no room, seat, permit, port or process left, and with equal hashes.
+// With GOFLAGS=-race the binary is built with the race detector too.
 //
 // Field cases are faults that users of lobbies and orchestrators have met. These
 // are their tests, in this package unless another is named:

@@ -114,9 +114,9 @@ func (l *lobby) eventually(check func() error) {
 func (l *lobby) clean() {
 	l.t.Helper()
 	l.patiently(l.WaitClean)
-	for _, n := range l.Nodes {
-		if strings.Contains(n.Log(), "level=ERROR") {
-			l.t.Errorf("%s logged an error:\n%s", n.Name, n.Log())
+	for _, p := range l.Processes() {
+		if log := p.Log(); strings.Contains(log, "level=ERROR") || strings.Contains(log, "DATA RACE") {
+			l.t.Errorf("%s logged a fault:\n%s", p.Name, log)
 		}
 	}
 }

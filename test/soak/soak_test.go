@@ -7,6 +7,7 @@ import (
 	"fmt"
 	"os"
 	"path/filepath"
+	"strings"
 	"testing"
 	"time"
 
@@ -100,15 +101,27 @@ func playAndRest(t *testing.T, c *rig.Cluster, from, to int) (metrics []rig.Metr
 	must(t, group.Wait())
 	must(t, c.WaitClean(rig.Context(t)))
 	for _, a := range c.Agents {
-		for range 2 { // The second collection empties the pools that the first set aside.
-			_, err := rig.Get(rig.Context(t), a.OpsURL+"/debug/pprof/heap?gc=1")
-			must(t, err)
-		}
-		m, err := rig.Scrape(rig.Context(t), a.OpsURL)
-		must(t, err)
-		metrics = append(metrics, m)
+		metrics = append(metrics, measure(t, a))
 	}
 	return metrics
+}
+
+// measure adds the live heap to an agent's metrics. The heap gauge would
+// count the garbage that measuring makes; the profile's figure is read before it.
+func measure(t *testing.T, a *rig.Agent) rig.Metrics {
+	m, err := rig.Scrape(rig.Context(t), a.OpsURL)
+	must(t, err)
+	var profile string
+	for range 3 { // Pools take two collections to empty.
+		profile, err = rig.Get(rig.Context(t), a.OpsURL+"/debug/pprof/heap?gc=1&debug=1")
+		must(t, err)
+	}
+	var live float64
+	_, figure, _ := strings.Cut(profile, "# HeapAlloc =")
+	_, err = fmt.Sscan(figure, &live)
+	must(t, err)
+	m["live_heap_bytes"] = live
+	return m
 }
 
 func play(ctx context.Context, c *rig.Cluster, n int) error {
@@ -183,8 +196,8 @@ func checkOutcomes(t *testing.T, c *rig.Cluster) {
 }
 
 // checkFlat allows for noise. An agent starts some 400 servers after the warm-up,
-// so it fails on a goroutine or descriptor leaked by one in a hundred, or on a
-// kilobyte leaked by each.
+// so it fails on a goroutine or descriptor leaked by one in a hundred, or on 500
+// bytes leaked by each. Below that is its index of finished logs, which has a cap.
 func checkFlat(t *testing.T, agent string, warm, end rig.Metrics) {
 	spawns := end["lobbynode_spawns_total"] - warm["lobbynode_spawns_total"]
 	t.Logf("%s started %v servers after the warm-up", agent, spawns)
@@ -197,7 +210,7 @@ func checkFlat(t *testing.T, agent string, warm, end rig.Metrics) {
 	}{
 		{"process_open_fds", 3},
 		{"go_goroutines", 3},
-		{"go_memstats_heap_alloc_bytes", 384 << 10},
+		{"live_heap_bytes", 200 << 10},
 		{"process_resident_memory_bytes", 6 << 20},
 	} {
 		before, after := warm[figure.name], end[figure.name]
