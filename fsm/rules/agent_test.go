@@ -1,6 +1,7 @@
 package rules_test
 
 import (
+	"cmp"
 	"fmt"
 	"strconv"
 	"strings"
@@ -54,7 +55,8 @@ func (s *script) agent(id string, words []string) {
 	r.Revision = uint64(len(srv.reports))
 	for _, word := range words {
 		verb, arg, _ := strings.Cut(word, "=")
-		n, _ := strconv.Atoi(arg[strings.Index(arg, "/")+1:])
+		player, generation, _ := strings.Cut(arg, "/")
+		n, _ := strconv.Atoi(cmp.Or(generation, arg))
 		switch verb {
 		case "order":
 			s.print("%s order:%s", id, describeOrder(instance.Order(state)))
@@ -71,7 +73,7 @@ func (s *script) agent(id string, words []string) {
 			r.Players = int32(n)
 		case "connect", "disconnect", "leave":
 			r.Match.Connections = append(r.Match.Connections, &agentv1.Connection{
-				PlayerId: arg[:strings.Index(arg, "/")], Generation: uint64(n), State: connectionStates[verb], Revision: r.Revision,
+				PlayerId: player, Generation: uint64(n), State: connectionStates[verb], Revision: r.Revision,
 			})
 		case "result":
 			r.Match.Result = []byte(arg)

@@ -7,7 +7,6 @@ import (
 	"maps"
 	"os"
 	"slices"
-	"strings"
 	"testing"
 	"time"
 
@@ -118,7 +117,7 @@ func TestGaugesEqualARecountAndEndAtZero(t *testing.T) {
 		}
 		s.advance(80 * time.Second)
 		for name, n := range s.gauges() {
-			if !strings.Contains("sessions hosts matches", name) {
+			if !slices.Contains([]string{game.GaugeSessions, game.GaugeHosts, game.GaugeMatches}, name) {
 				t.Fatalf("%s is still %d", name, n)
 			}
 		}

@@ -70,7 +70,8 @@ func TestMatchStorageEvictsOnlyWhatWasDelivered(t *testing.T) {
 	var played []string
 	n := 0
 	play := func() bool {
-		for n++; layout.GroupOf(key.Match(fmt.Sprint("g", n))) != 1; n++ {
+		for n++; layout.GroupOf(key.Match(fmt.Sprint("g", n))) != 1; {
+			n++
 		}
 		s.run(fmt.Sprintf(`backend AllocateInstance mode:"duel" match_id:"g%d"`, n))
 		if strings.Contains(s.flush(), "storage_full") {

@@ -83,7 +83,8 @@ func (w *world) begin(to fsm.Key, m fsm.Message, call *pb.Call, answered func(*p
 
 // deliver moves mail until there is none.
 func (w *world) deliver() {
-	for !w.holding && w.deliverOnce() {
+	for moved := !w.holding; moved; {
+		moved = w.deliverOnce()
 	}
 }
 
