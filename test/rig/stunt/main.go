@@ -82,7 +82,7 @@ func serve() error {
 		if err != nil {
 			log.Print("stopping: ", g.server.StopReason())
 			g.play(os.Getenv("STUNT_STOP"))
-			return nil //nolint:nilerr // the only error is the order to stop
+			return nil // the only error is the order to stop
 		}
 		g.match.Store(match)
 		go g.play(cmp.Or(match.Metadata["stunt"], os.Getenv("STUNT_MATCH"), "accept"))
