@@ -18,26 +18,27 @@ import (
 // laneWidth is the most requests that one lane has in flight.
 const laneWidth = 8
 
-// A courier takes one group's matches to one endpoint, in two lanes. The first
-// tries each new match once. The second sweeps over whatever is left behind, so
-// a match that the endpoint keeps rejecting delays no new one.
+// A courier takes one group's matches to one endpoint, in three lanes. The first
+// tries each new match once, the second retries those that failed lately, and the
+// third sweeps over the rest. So matches that the endpoint keeps rejecting delay
+// neither a new one nor its retries.
 type courier struct {
 	*Sender
-	cluster      Cluster
-	group        fsm.Group
-	endpoint     endpoint
-	fresh, again *lane
+	cluster            Cluster
+	group              fsm.Group
+	endpoint           endpoint
+	fresh, recent, old *lane
 
-	// tried is the ledger position that divides the lanes.
-	tried    atomic.Uint64
-	inFlight sync.Map // of positions
-	arrived  chan struct{}
-	failed   chan struct{}
+	// These ledger positions divide the lanes: old, aged, recent, tried, fresh.
+	aged, tried atomic.Uint64
+	inFlight    sync.Map // of positions
+	arrived     chan struct{}
+	failed      chan struct{}
 }
 
 func newCourier(s *Sender, c Cluster, group fsm.Group, e endpoint) *courier {
 	return &courier{
-		Sender: s, cluster: c, group: group, endpoint: e, fresh: newLane(), again: newLane(),
+		Sender: s, cluster: c, group: group, endpoint: e, fresh: newLane(), recent: newLane(), old: newLane(),
 		arrived: make(chan struct{}, 1), failed: make(chan struct{}, 1),
 	}
 }
@@ -49,9 +50,11 @@ func (c *courier) run(ctx context.Context) {
 	for ledger := range watch[pb.Ledger](ctx, c.cluster, key.Ledger(c.group), c.log) {
 		if !started {
 			started = true
+			c.aged.Store(ledger.Last)
 			c.tried.Store(ledger.Last)
 			lanes.Go(func() { c.sendNew(ctx) })
-			lanes.Go(func() { c.sendAgain(ctx) })
+			lanes.Go(func() { c.sendRecent(ctx) })
+			lanes.Go(func() { c.sendOld(ctx) })
 		}
 		if ledger.Undelivered > 0 {
 			signal(c.arrived)
@@ -67,13 +70,29 @@ func (c *courier) sendNew(ctx context.Context) {
 	}
 }
 
-func (c *courier) sendAgain(ctx context.Context) {
+func (c *courier) sendRecent(ctx context.Context) {
+	c.sendAgain(ctx, c.recent, c.failed, func() (after, upTo uint64) { return c.aged.Load(), c.tried.Load() })
+}
+
+// sendOld takes a match over only after a whole sweep of its own has passed since
+// the first attempt, so the slower this lane is, the longer a match stays out of it.
+func (c *courier) sendOld(ctx context.Context) {
+	ageing := c.aged.Load()
+	c.sendAgain(ctx, c.old, nil, func() (after, upTo uint64) {
+		upTo, ageing = ageing, c.tried.Load()
+		c.aged.Store(upTo)
+		return 0, upTo
+	})
+}
+
+func (c *courier) sendAgain(ctx context.Context, l *lane, wake <-chan struct{}, span func() (after, upTo uint64)) {
 	for round := 0; ctx.Err() == nil; round++ {
-		c.sweep(ctx, c.again, 0, c.tried.Load(), func(uint64) {})
-		c.again.drain()
-		if !c.again.failed.Swap(false) {
+		after, upTo := span()
+		c.sweep(ctx, l, after, upTo, func(uint64) {})
+		l.drain()
+		if !l.failed.Swap(false) {
 			round = 0
-			sleep(ctx, maxDelay, c.failed)
+			sleep(ctx, maxDelay, wake)
 		}
 		sleep(ctx, backoff(round), nil)
 	}
@@ -162,7 +181,7 @@ func (c *courier) deliver(ctx context.Context, l *lane, entry *pb.LedgerEntry) e
 }
 
 // send slows only its own lane on a failure, which may be the match's fault. A
-// success shows that the endpoint is up, and frees both.
+// success shows that the endpoint is up, and frees them all.
 func (c *courier) send(ctx context.Context, l *lane, m *pb.Match) error {
 	if err := c.endpoint.post(ctx, &c.client, m); err != nil {
 		l.pace.fail()
@@ -170,7 +189,8 @@ func (c *courier) send(ctx context.Context, l *lane, m *pb.Match) error {
 		return err
 	}
 	c.fresh.pace.reset()
-	c.again.pace.reset()
+	c.recent.pace.reset()
+	c.old.pace.reset()
 	c.attempts.WithLabelValues("delivered").Inc()
 	return nil
 }

@@ -157,7 +157,7 @@ func TestADeadEndpointIsNotHammered(t *testing.T) {
 			time.Sleep(time.Second)
 		}
 		_, requests := w.after(0)
-		if lines := strings.Count(w.log.String(), "\n"); requests < 120 || requests > 300 || lines == 0 || lines > 61 {
+		if lines := strings.Count(w.log.String(), "\n"); requests < 120 || requests > 450 || lines == 0 || lines > 61 {
 			t.Errorf("an hour cost %d requests and %d log lines", requests, lines)
 		}
 	})
@@ -168,7 +168,7 @@ func TestABacklogDrainsOnceTheEndpointReturns(t *testing.T) {
 		w.finishMatch()
 		_, failed := w.after(time.Hour)
 		w.change(func() { w.accepts = always })
-		if owed, requests := w.after(3 * maxDelay); owed != 0 || requests-failed != 501 || w.peak > 2*laneWidth {
+		if owed, requests := w.after(3 * maxDelay); owed != 0 || requests-failed != 501 || w.peak > 3*laneWidth {
 			t.Errorf("%d are owed after %d requests, %d at once", owed, requests-failed, w.peak)
 		}
 	})
@@ -218,4 +218,18 @@ func TestAMatchOwedToANewURLIsNotWrittenOff(t *testing.T) {
 	if err := outdated.deliver(t.Context(), outdated.fresh, &pb.LedgerEntry{Position: 1, MatchId: "1"}); err != nil || w.owed != 1 {
 		t.Errorf("%d are owed, %v", w.owed, err)
 	}
+}
+
+func TestRejectedMatchesDelayNoRetryOfANewOne(t *testing.T) {
+	run(t, 1000, never, func(w *world) {
+		w.after(10 * time.Minute)
+		for range 20 {
+			w.finishMatch()
+		}
+		w.after(10 * time.Minute)
+		w.change(func() { w.accepts = func(position int) bool { return position > 1000 } })
+		if owed, _ := w.after(3 * maxDelay); owed != 1000 {
+			t.Errorf("%d are owed", owed)
+		}
+	})
 }
