@@ -75,7 +75,8 @@ func (g *Gateway) joinKeys(ctx context.Context, sharedSecret string) (string, er
 	return string(keys.JWKS()), err
 }
 
-// follow sends a view of a row now, and again whenever the view changes.
+// follow sends a view of a row now, and again whenever the view changes, for as
+// long as the caller's key is good.
 func follow[T any, P fsm.Ptr[T], Res proto.Message](ctx context.Context, c *call, k fsm.Key, send func(Res) error, view func(P) (Res, error)) error {
 	var sent proto.Message
 	for row, err := range c.cluster.Watch(ctx, k) {
@@ -92,6 +93,9 @@ func follow[T any, P fsm.Ptr[T], Res proto.Message](ctx context.Context, c *call
 		}
 		if proto.Equal(res, sent) {
 			continue
+		}
+		if _, err := c.authenticate(ctx, c.credential); err != nil {
+			return err
 		}
 		if err := send(res); err != nil {
 			return canceled.Because("the stream broke: %v", err)

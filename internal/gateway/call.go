@@ -23,7 +23,8 @@ type call struct {
 	*Gateway
 	route  *route
 	caller auth.Caller
-	hostID string // of an agent
+	// Of an agent, whose streams can last longer than its key.
+	hostID, credential string
 
 	// prepare sets the rest.
 	request      proto.Message // without its requestId and password

@@ -130,7 +130,7 @@ func (g *Gateway) admit(ctx context.Context, r *route, credential, hostSecret st
 	case len(hostSecret) < minHostSecret:
 		err = refuse.BadCredentials.Because("send the host's own secret, of at least %d characters, in the header %s", minHostSecret, hostid.Header)
 	default:
-		return &call{Gateway: g, route: r, caller: caller, hostID: hostid.Of(hostSecret)}, nil
+		return &call{Gateway: g, route: r, caller: caller, hostID: hostid.Of(hostSecret), credential: credential}, nil
 	}
 	return nil, g.fail(ctx, r, err)
 }

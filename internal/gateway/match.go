@@ -30,7 +30,7 @@ func getMatch(ctx context.Context, c *call, req *lobbyv1.GetMatchRequest) (*lobb
 	}
 	view := match.View(m)
 	if c.byPlayer() {
-		view.Webhook = nil
+		view.Webhook, view.Detail = nil, "" // After a crash, Detail quotes the server's output.
 	}
 	return &lobbyv1.GetMatchResponse{Match: view}, nil
 }

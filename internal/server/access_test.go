@@ -12,6 +12,7 @@ import (
 	"google.golang.org/protobuf/reflect/protoregistry"
 
 	"github.com/lobbynode/lobbynode/api/agentv1"
+	"github.com/lobbynode/lobbynode/api/agentv1/agentv1connect"
 	"github.com/lobbynode/lobbynode/internal/auth"
 	"github.com/lobbynode/lobbynode/internal/hostid"
 	"github.com/lobbynode/lobbynode/internal/server"
@@ -180,5 +181,36 @@ func TestAnOpenNodeTrustsOnlyThisMachine(t *testing.T) {
 	n.call("", "RoomService/CreateRoom", "{}").refused("wrong_role", "sessionToken")
 	for _, header := range [][]string{{"Origin", "https://example.com"}, {"Origin", "null"}, {"Origin", "http://localhost.example.com"}, {"Host", "example.com"}} {
 		n.call("", "ClusterService/GetStatus", "{}", header...).refused("wrong_role", "Origin")
+	}
+}
+
+func TestAPlayerIsNotShownAServersOutput(t *testing.T) {
+	n := start(t)
+	h, ana := n.addHost(), n.login("ana")
+	crash := &agentv1.ReportRequest{InstanceId: h.allocate("m1", "ana"), Gone: true, Detail: "exit status 2\nDB_PASSWORD=hunter2"}
+	if err := h.report(t.Context(), crash); err != nil {
+		t.Fatal(err)
+	}
+	eventually(t, "the outcome", func() bool { return n.match("m1").str("match.detail") == crash.Detail })
+	n.call(ana, "MatchService/GetMatch", obj{"matchId": "m1"}).has("match.cause", "exited", "match.detail", "")
+}
+
+func TestARevokedKeysStreamCarriesNothingMore(t *testing.T) {
+	n := start(t)
+	h := n.addHost()
+	created := n.call(n.root, "ClusterService/CreateKey", obj{"name": "old", "role": "agent"}).ok()
+	client := agentv1connect.NewAgentServiceClient(n.h2c(created.str("secret"), hostid.Header, h.secret), n.URL())
+	duties, err := client.WatchHost(t.Context(), connect.NewRequest(&agentv1.WatchHostRequest{}))
+	if err != nil {
+		t.Fatal(err)
+	}
+	defer duties.Close()
+	if !duties.Receive() {
+		t.Fatal(duties.Err())
+	}
+	n.call(n.root, "ClusterService/RevokeKey", obj{"keyId": created.str("key.id")}).ok()
+	h.allocate("m1", "ana")
+	if duties.Receive() || reasonOf(duties.Err()) != "bad_credentials" {
+		t.Errorf("the stream went on with %v, %v", duties.Msg(), duties.Err())
 	}
 }

@@ -20,6 +20,7 @@ import (
 type host struct {
 	n        *node
 	id       string
+	secret   string
 	api      agentv1connect.AgentServiceClient
 	tasks    sync.WaitGroup
 	joinKeys sync.Map // by instance
@@ -58,7 +59,7 @@ func (n *node) agentClient(secret string) agentv1connect.AgentServiceClient {
 func (n *node) addHost() *host {
 	n.t.Helper()
 	secret := rand.Text()
-	h := &host{n: n, id: hostid.Of(secret), api: n.agentClient(secret)}
+	h := &host{n: n, id: hostid.Of(secret), secret: secret, api: n.agentClient(secret)}
 	ctx := n.t.Context()
 	n.t.Cleanup(h.tasks.Wait)
 	epoch := h.register(ctx)
