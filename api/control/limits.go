@@ -12,6 +12,8 @@ const (
 	// MaxLine includes the line's ending. It fits a roster of 2,000 players even
 	// if every byte of every ID takes a six-byte escape.
 	MaxLine = 2 << 20
+	// MaxBlankLines is how many may come in a row.
+	MaxBlankLines = 64
 	// MaxResult does not count white space between JSON tokens.
 	MaxResult = 64 << 10
 	// MaxResultDepth counts the result's own object as 1.

@@ -22,7 +22,8 @@ func NewReader(r io.Reader) *Reader { return &Reader{r: bufio.NewReader(r)} }
 // Read returns the next line that is not blank. After an *Error, reply with its
 // Ack if the line wants one, and read on. Any other error ends the link.
 func (r *Reader) Read() (Line, error) {
-	for {
+	// Returning now and then lets a caller's rate limit see a flood of blank lines.
+	for range MaxBlankLines + 1 {
 		text, err := r.next()
 		if err != nil {
 			return Line{}, err
@@ -31,6 +32,7 @@ func (r *Reader) Read() (Line, error) {
 			return Parse(text)
 		}
 	}
+	return Line{}, refuse(ReasonTooLarge, "over %d blank lines in a row", MaxBlankLines)
 }
 
 // next is not a bufio.Scanner, which would search a long line from its start

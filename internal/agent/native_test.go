@@ -142,6 +142,26 @@ func TestLateDisconnectOfAnOldLinkChangesNothing(t *testing.T) {
 	w.refused(seat(strings.Repeat("x", 129), 1), "too_large")
 }
 
+// The cluster would find the instance full if it heard of an arrival before the
+// departure that made room for it.
+func TestConnectionsAreReportedInTheOrderThatTheyChanged(t *testing.T) {
+	h := newHost(t)
+	g, w := h.playing()
+	h.setDown(true)
+	var want, got []string
+	for n := range 20 {
+		want = append(want, fmt.Sprint("p", n))
+		w.ok(control.Leave(seat(want[n], 1)))
+	}
+	w.ok(result(`{}`))
+	h.restart() // so that no earlier report is in flight
+	h.setDown(false)
+	for _, c := range g.await("the result", func(r *report) bool { return r.Match.GetResult() != nil }).Match.Connections {
+		got = append(got, c.PlayerId)
+	}
+	equal(t, fmt.Sprint(got), fmt.Sprint(want))
+}
+
 func TestAdmitChecksTheToken(t *testing.T) {
 	g, w := newHost(t).playing()
 	ana := g.ticket("ana", 2)
@@ -299,6 +319,15 @@ func TestSilentConnectionIsDropped(t *testing.T) {
 	w := newHost(t).spawn().dial()
 	contains(t, w.answer(0).Message, "within 5s")
 	w.closed()
+}
+
+func TestAFloodOfBlankLinesIsRefusedLikeAnyOther(t *testing.T) {
+	_, w := newHost(t).playing()
+	w.raw(strings.Repeat("\r\n", control.MaxBlankLines))
+	w.quiet()
+	w.raw(strings.Repeat("\n", control.MaxBlankLines+1) + "DANCE\n")
+	equal(t, w.answer(0).Error, "too_large")
+	w.ok(result(`{}`))
 }
 
 func TestBadLinesAreRefusedAndHarmNoOtherInstance(t *testing.T) {

@@ -1,6 +1,8 @@
 package agent
 
 import (
+	"cmp"
+	"slices"
 	"time"
 
 	"github.com/lobbynode/lobbynode/api/agentv1"
@@ -70,13 +72,15 @@ func (s *seats) hasRoom(id string) bool {
 	return waiting || (len(s.unreported) < maxUnreported && (known || len(s.players) < maxPlayers))
 }
 
-// news returns the connections that the cluster has not heard of.
+// news returns the connections that the cluster has not heard of, oldest first, so
+// that a departure comes before the arrival that it made room for.
 func (s *seats) news() []*agentv1.Connection {
 	news := make([]*agentv1.Connection, 0, len(s.unreported))
 	for id := range s.unreported {
 		p := s.players[id]
 		news = append(news, &agentv1.Connection{PlayerId: id, Generation: p.Gen, State: p.State, Revision: p.Revision})
 	}
+	slices.SortFunc(news, func(a, b *agentv1.Connection) int { return cmp.Compare(a.Revision, b.Revision) })
 	return news
 }
 
