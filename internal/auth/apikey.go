@@ -8,6 +8,7 @@ import (
 	"crypto/sha256"
 	"encoding/base64"
 	"encoding/binary"
+	"strings"
 )
 
 // Prefixes tell people, and secret scanners, what a credential is.
@@ -40,3 +41,9 @@ func mac(key []byte, parts ...string) []byte {
 }
 
 func encode(b []byte) string { return base64.RawURLEncoding.EncodeToString(b) }
+
+// IsCredential reports whether text is meant as an API key or a session token.
+// It does not check that it is a valid one.
+func IsCredential(text string) bool {
+	return strings.HasPrefix(text, keyPrefix) || strings.HasPrefix(text, sessionPrefix)
+}

@@ -13,6 +13,7 @@ import (
 	"github.com/spf13/pflag"
 
 	"github.com/lobbynode/lobbynode/api/lobbyv1"
+	"github.com/lobbynode/lobbynode/internal/auth"
 	"github.com/lobbynode/lobbynode/internal/config"
 )
 
@@ -88,11 +89,13 @@ func TestMistakesGetOneClearLine(t *testing.T) {
 	sh.fails("usage: lobbynode instances logs ID", "instances", "logs")
 	sh.fails("--data-dir is required", "server")
 	sh.fails("lobbynode keygen", "server", "--data-dir", dir, "--secret-file", write(t, "secret", "short"))
+	sh.fails("not a cluster secret", "keys", "root", "--secret-file", write(t, "root.key", auth.RootKey([]byte("secret"))))
 	sh.fails(`node.toml:2: api-port cannot be "70000"`, "server", "--config", write(t, "node.toml", "\napi_port = 70000"))
 	sh.fails("--allow-exec is required", "agent", "--data-dir", dir)
 	sh.fails("keys create --role agent", "agent", "--data-dir", dir, "--allow-exec", dir)
 	sh.fails("must be a loopback IP", "dev", "--bind", "0.0.0.0")
 	sh.fails("game.toml:2: lobby.lease_tll", "dev", "--game", misspelt)
+	sh.fails("path on this machine", "dev", "--game", write(t, "game.toml", "[fleet.a]\ncommand = ['/no/such/game']\n"))
 	sh.fails("game.toml:2: lobby.lease_tll", "apply", "-f", misspelt)
 	sh.fails("stdin: the file is empty", "apply", "-f", "-")
 	sh.fails("--role is required", "keys", "create", "ci")

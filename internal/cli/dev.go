@@ -128,7 +128,7 @@ func (d *dev) loadGame() (err error) {
 	for _, fleet := range settings.Fleets {
 		program, err := filepath.EvalSymlinks(fleet.Command[0])
 		if err != nil {
-			return fmt.Errorf("%s: the command of fleet %s cannot be run: %w", d.gamePath, fleet.Name, err)
+			return fmt.Errorf("%s: the command of fleet %s cannot be run: %w; set it to the program's path on this machine", d.gamePath, fleet.Name, err)
 		}
 		d.host.AllowExec = append(d.host.AllowExec, filepath.Dir(fleet.Command[0]), program)
 	}

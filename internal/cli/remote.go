@@ -13,6 +13,7 @@ import (
 	"google.golang.org/protobuf/proto"
 
 	"github.com/lobbynode/lobbynode/client"
+	"github.com/lobbynode/lobbynode/internal/auth"
 	"github.com/lobbynode/lobbynode/internal/config"
 )
 
@@ -76,11 +77,18 @@ func (p Process) key(flags *pflag.FlagSet) (string, error) {
 // advise adds what to do to the errors whose cure is a flag.
 func (r *remote) advise(err error) error {
 	failure, ok := errors.AsType[*connect.Error](err)
+	servers := strings.Join(r.servers, ", ")
 	switch {
+	case ok && failure.Code() == connect.CodeUnavailable && connect.IsWireError(failure.Unwrap()):
+		return fmt.Errorf("%s; `lobbynode status`, with the root key, shows which nodes are down", explain(err))
 	case ok && failure.Code() == connect.CodeUnavailable:
-		return fmt.Errorf("%s; check that lobbynode is running at %s, or pass --servers", explain(err), strings.Join(r.servers, ", "))
+		return fmt.Errorf("%s; check that lobbynode is running at %s, or pass --servers", explain(err), servers)
+	case ok && failure.Code() == connect.CodeUnimplemented && client.Reason(err) == "":
+		return fmt.Errorf("%s does not serve lobbynode's API (%s); --servers takes a node's --api-port, which is 7300 by default", servers, explain(err))
 	case client.Reason(err) == "bad_credentials" && r.Key() == "":
 		return errors.New("this cluster needs a key: pass --key-file or set LOBBYNODE_KEY; `lobbynode keys root --secret-file FILE` prints the admin key (bad_credentials)")
+	case client.Reason(err) == "bad_credentials" && !auth.IsCredential(r.Key()):
+		return fmt.Errorf("%s; if that is the cluster secret, `lobbynode keys root --secret-file FILE` prints its key", explain(err))
 	}
 	return err
 }

@@ -9,6 +9,7 @@ import (
 
 	"github.com/lobbynode/lobbynode/cluster"
 	"github.com/lobbynode/lobbynode/fsm"
+	"github.com/lobbynode/lobbynode/internal/auth"
 	"github.com/lobbynode/lobbynode/internal/config"
 	"github.com/lobbynode/lobbynode/internal/server"
 )
@@ -75,6 +76,10 @@ func readSecret(path string) ([]byte, error) {
 	secret, err := cluster.ParseSecret(text)
 	if err != nil {
 		return nil, config.InFile(path, err)
+	}
+	// Keys are handed out, and whoever holds the secret can do anything.
+	if auth.IsCredential(string(secret)) {
+		return nil, fmt.Errorf("%s holds an API key or a session token, not a cluster secret; name the file that `lobbynode keygen` wrote", path)
 	}
 	return secret, nil
 }

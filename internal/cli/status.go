@@ -34,11 +34,19 @@ func (p printer) showStatus(status *lobbyv1.GetStatusResponse) {
 	table(p, "shards", groups, row{"SHARD", "LEADER", "TERM", "ANSWERING", "HASHES", "OUTBOX", "VOTERS"}, func(s *lobbyv1.Shard) row {
 		return row{
 			either(s.Id == 0, "control", fmt.Sprint(s.Id)), cmp.Or(s.Leader, "none"), s.Term,
-			fmt.Sprintf("%d/%d", len(s.Replicas), len(s.Voters)), either(s.HashesAgree, "agree", "unconfirmed"),
+			fmt.Sprintf("%d/%d", len(s.Replicas), len(s.Voters)), either(compared(s), "agree", "unconfirmed"),
 			s.Outbox, strings.Join(s.Voters, ","),
 		}
 	})
 	p.line("")
+	if len(groups) == 0 {
+		p.line("The cluster forms once --bootstrap-expect nodes have found each other through --join.")
+		return
+	}
+	if slices.ContainsFunc(groups, func(s *lobbyv1.Shard) bool { return s.Leader == "" }) {
+		p.line("A shard with no leader serves no calls, and these counts leave it out. It needs most of its voters alive.")
+		p.line("")
+	}
 	counts := cmp.Or(status.Counts, &lobbyv1.Counts{})
 	p.rows(
 		row{"Sessions", counts.Sessions},
@@ -53,6 +61,12 @@ func (p printer) showStatus(status *lobbyv1.GetStatusResponse) {
 		row{"Waiting requests", counts.WaitingRequests},
 		row{"Undelivered webhooks", counts.UndeliveredWebhooks},
 	)
+}
+
+// compared reports whether a shard's hashes agree. One replica of several has
+// nobody to agree with.
+func compared(s *lobbyv1.Shard) bool {
+	return s.HashesAgree && len(s.Replicas) >= min(2, len(s.Voters))
 }
 
 func either(is bool, yes, no string) string {

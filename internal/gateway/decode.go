@@ -116,21 +116,41 @@ func blameJSON(text []byte, m proto.Message, cause error) *fsm.Refusal {
 			if !found {
 				problem = plainly(err)
 			}
-			return refuse.BadRequest.Because("%s is malformed: %s", name, problem)
+			return refuse.BadRequest.Because("%s is malformed: %s%s", name, problem, shapeOf(field))
 		}
 	}
 	return refuse.BadRequest.Because("the body is malformed: %s", plainly(cause))
+}
+
+// shapeOf is advice for the fields whose JSON form is not the first guess.
+func shapeOf(field protoreflect.FieldDescriptor) string {
+	switch {
+	case field.IsMap():
+		if field.MapValue().Kind() == protoreflect.StringKind {
+			return `; use an object whose values are strings, such as {"map":"harbor"}`
+		}
+	case field.Message() == nil:
+	case field.Message().FullName() == "google.protobuf.Duration":
+		return `; use a string of seconds, such as "120s"`
+	case field.IsList():
+		return "; use a list of objects with the fields " + fieldNames(field.Message().Fields())
+	}
+	return ""
 }
 
 func listFields(fields protoreflect.FieldDescriptors) string {
 	if fields.Len() == 0 {
 		return "this method takes none"
 	}
+	return "this method takes " + fieldNames(fields)
+}
+
+func fieldNames(fields protoreflect.FieldDescriptors) string {
 	names := make([]string, fields.Len())
 	for i := range names {
 		names[i] = fields.Get(i).JSONName()
 	}
-	return "this method takes " + strings.Join(names, ", ")
+	return strings.Join(names, ", ")
 }
 
 // plainly returns a decoder's error as one short line of valid text.

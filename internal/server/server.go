@@ -95,6 +95,7 @@ func assemble(c Config, api, ops net.Listener) (*Server, error) {
 	handleProbes(mux, s.WaitReady)
 	s.api = serve(api, mux, c.Log)
 	s.ops = serveOps(ops, OpsConfig{Registry: s.registry, Ready: s.WaitReady, Log: c.Log})
+	c.Log.Info("node started", "event", "node_start", "node", s.NodeID(), "api", s.URL(), "ops", s.OpsURL(), "gossip", s.GossipAddress())
 
 	var running context.Context
 	running, s.stop = context.WithCancel(context.Background())

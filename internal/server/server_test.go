@@ -61,7 +61,7 @@ func TestMetricsAndEvents(t *testing.T) {
 	} {
 		eventually(t, line, func() bool { return strings.Contains(n.get(n.OpsURL()+"/metrics").ok().body, "\n"+line) })
 	}
-	for _, event := range []string{`"event":"room_closed"`, `"event":"session_replaced","player":"ana"`} {
+	for _, event := range []string{`"api":"` + n.URL() + `"`, `"event":"room_closed"`, `"event":"session_replaced","player":"ana"`} {
 		eventually(t, event, func() bool { return strings.Contains(n.log.String(), event) })
 	}
 	for _, path := range []string{"/metrics", "/debug/pprof/"} {
