@@ -2,6 +2,7 @@ package agent
 
 import (
 	"encoding/json"
+	"errors"
 	"fmt"
 	"io"
 	"maps"
@@ -209,6 +210,25 @@ func TestRefusedReportNeitherSpinsNorLosesTheResult(t *testing.T) {
 		equal(t, string(must(os.ReadFile(filepath.Join(h.cfg.DataDir, "refused", "i-1.m1.json")))), `{"n":1}`)
 		equal(t, h.cluster.peek(func() bool { return slices.Max(slices.Collect(maps.Values(sent))) == 1 }), true)
 	}
+}
+
+func TestReportThatAProxyTurnsAwayIsSentAgain(t *testing.T) {
+	h := newHost(t)
+	g, w := h.playing()
+	h.cluster.with(func() {
+		h.cluster.refuse = func(r *report) error {
+			if r.Match.GetResult() == nil {
+				return nil
+			}
+			h.cluster.refuse = nil
+			return connect.NewError(connect.CodePermissionDenied, errors.New("403 Forbidden"))
+		}
+	})
+	w.ok(result(`{"n":1}`))
+	g.exit(w, 0)
+	h.idle()
+	equal(t, h.events.count("result_set_aside"), 0)
+	equal(t, g.result(), `{"n":1}`)
 }
 
 func TestNothingIsAcknowledgedOrReportedWhileTheDiskFails(t *testing.T) {

@@ -95,8 +95,12 @@ func (i *instance) answered(r *agentv1.ReportRequest, err error) {
 	}
 }
 
-// refusedForGood leaves out a refused key, which an operator can mend.
+// refusedForGood leaves out a refused key, which an operator can mend, and any
+// error without a reason, which comes from a proxy and not from the cluster.
 func (i *instance) refusedForGood(err error) bool {
+	if reasonOf(err) == "" {
+		return false
+	}
 	switch connect.CodeOf(err) {
 	case connect.CodeInvalidArgument, connect.CodeNotFound, connect.CodeFailedPrecondition, connect.CodeAlreadyExists:
 		return true
