@@ -60,10 +60,15 @@ func openDataDir(cfg Config) (*dataDir, error) {
 
 func (d *dataDir) load(cfg Config) error {
 	err := d.db.View(func(tx *bbolt.Tx) error {
-		if b := tx.Bucket([]byte(identityKey)); b != nil {
-			return d.identity.UnmarshalVT(b.Get([]byte(identityKey)))
+		b := tx.Bucket([]byte(identityKey))
+		if b == nil {
+			return nil
 		}
-		return nil
+		data, err := shard.Unseal(b.Get([]byte(identityKey)))
+		if err != nil {
+			return err
+		}
+		return d.identity.UnmarshalVT(data)
 	})
 	if err != nil {
 		return fmt.Errorf("%s in %s is damaged (%w); move the directory aside to start as a new node", identityFile, d.path, err)
@@ -131,7 +136,7 @@ func (d *dataDir) update(change func(*wire.Identity)) error {
 		if err != nil {
 			return err
 		}
-		return b.Put([]byte(identityKey), fsm.Encode(id))
+		return b.Put([]byte(identityKey), shard.Seal(fsm.Encode(id)))
 	})
 	if err != nil {
 		return fmt.Errorf("cannot write to the data directory %s: %w; free some space or repair the disk", d.path, err)

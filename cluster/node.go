@@ -134,7 +134,7 @@ func (n *Node) openReplicas(identity *wire.Identity) error {
 		replica, err := shard.Open(n.ctx, shard.Config{
 			Dir: n.dir.replica(g), Node: n.id, Group: fsm.Group(g), Layout: c.layout, Rules: n.cfg.Rules,
 			Network: n.transport.Stream(g), Log: n.log, Metrics: n.metrics,
-			Deliver: n.deliver, OnLeader: route.observe, Fail: n.stop,
+			Deliver: n.deliver, Compare: n.compare, OnLeader: route.observe, Fail: n.stop,
 			Favoured: route.voters[0] == n.id, OnEvent: n.cfg.OnEvent, Lead: n.cfg.Lead, Limits: n.cfg.limits,
 		})
 		if err != nil {
@@ -161,6 +161,12 @@ func (n *Node) replicas() map[fsm.Group]*shard.Replica {
 func (n *Node) deliver(ctx context.Context, to fsm.Group, d *pb.Delivery) (uint64, error) {
 	reply, err := n.send(ctx, &wire.Request{Group: uint32(to), Kind: &wire.Request_Deliver{Deliver: d}})
 	return reply.GetReceived(), err
+}
+
+func (n *Node) compare(ctx context.Context, node string, group fsm.Group, mine *pb.Position) *pb.Position {
+	// A node that does not answer has no say.
+	reply, _ := n.ask(ctx, node, &wire.Request{Group: uint32(group), Kind: &wire.Request_Compare{Compare: mine}}, nil)
+	return reply.GetPosition()
 }
 
 // Close stops the node and waits for its goroutines. It is needed after a fatal

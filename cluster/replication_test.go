@@ -342,24 +342,6 @@ func TestUnusableRequestsAreRefusedAtOnce(t *testing.T) {
 	}
 }
 
-func TestDivergedReplicaStopsItsNode(t *testing.T) {
-	f := newFixture(t)
-	f.found(3)
-	odd := f.other(f.leader(1))
-	f.kill(odd)
-	f.ready()
-	odd.cfg.Rules = tally.Rules(2)
-	odd = f.restart(odd)
-	n := f.other(odd)
-	f.add(n, one, &tally.Add{})
-	f.stops(odd, "shard 1", "differs from its leader's", "same build")
-
-	// With the right rules, replaying the log mends it.
-	odd.cfg.Rules = tally.Rules(1)
-	f.restart(odd)
-	f.settled()
-}
-
 func TestLeadersAloneWorkAndReport(t *testing.T) {
 	f := newFixture(t)
 	var leading [3]atomic.Int32

@@ -39,6 +39,9 @@ func (n *Node) serve(ctx context.Context, req *wire.Request) (*wire.Reply, error
 	if replica == nil {
 		return &wire.Reply{Outcome: wire.Outcome_NOT_LEADER}, nil
 	}
+	if theirs := req.GetCompare(); theirs != nil {
+		return &wire.Reply{Position: replica.Compare(ctx, theirs)}, nil
+	}
 	switch reply, err := serveLeader(ctx, replica, req); {
 	case err == nil || errors.Is(err, errUnknownRequest):
 		return reply, err

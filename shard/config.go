@@ -51,6 +51,8 @@ type Config struct {
 	// Deliver takes batches to another group's leader, trying until ctx ends.
 	// It returns the last batch that the group has applied.
 	Deliver func(ctx context.Context, to fsm.Group, d *pb.Delivery) (uint64, error)
+	// Compare calls [Replica.Compare] on another node. It returns nil if there is no answer.
+	Compare func(ctx context.Context, node string, group fsm.Group, mine *pb.Position) *pb.Position
 	// OnLeader is told when another node, or this one, is found to lead. It must not block.
 	OnLeader func(node string)
 	// Fail is told why the replica cannot go on. It must not block.

@@ -5,19 +5,18 @@ import (
 	"fmt"
 	"os"
 	"path/filepath"
-	"strings"
 	"sync"
 	"sync/atomic"
 	"time"
 
 	"github.com/hashicorp/go-hclog"
 	"github.com/hashicorp/raft"
-	raftboltdb "github.com/hashicorp/raft-boltdb/v2"
-	"go.etcd.io/bbolt"
+	bolterrors "go.etcd.io/bbolt/errors"
+
+	"github.com/lobbynode/lobbynode/shard/faultpoint"
 )
 
 const (
-	logFile = "raft.db"
 	// cachedEntries is how far a follower can lag and be served from memory.
 	cachedEntries = 64
 	// deleteStep bounds one transaction of a compaction, which appends wait behind.
@@ -31,7 +30,7 @@ func Create(dir, node string, voters []string) error {
 	if err := os.Mkdir(dir, 0o700); err != nil {
 		return err
 	}
-	store, err := openBolt(dir)
+	store, err := openStore(dir, false)
 	if err != nil {
 		return err
 	}
@@ -53,68 +52,52 @@ func SyncDir(dir string) error {
 	return errors.Join(f.Sync(), f.Close())
 }
 
-func openBolt(dir string) (*raftboltdb.BoltStore, error) {
-	return raftboltdb.New(raftboltdb.Options{
-		Path: filepath.Join(dir, logFile), MsgpackUseNewTimeFormat: true,
-		BoltOptions: &bbolt.Options{Timeout: time.Second, NoFreelistSync: true, FreelistType: bbolt.FreelistMapType},
-	})
-}
-
 // disk is a replica's log, votes and snapshots. It times its writes, because a
 // leader whose disk hangs goes on sending heartbeats.
 type disk struct {
-	*raftboltdb.BoltStore
-	dir        string
-	logs       *raft.LogCache
-	snapshots  *raft.FileSnapshotStore
-	lastAtOpen uint64
-	fail       func(error)
+	store
+	dir       string
+	logs      *raft.LogCache
+	snapshots snapshotFiles
+	fail      func(error)
 
 	writing sync.Mutex
 	since   atomic.Pointer[time.Time] // when the write in progress began
 }
 
 func openDisk(dir string, logger hclog.Logger, fail func(error)) (*disk, error) {
-	// Bolt would create the file, and the replica would forget its votes.
-	if _, err := os.Stat(filepath.Join(dir, logFile)); errors.Is(err, os.ErrNotExist) {
-		return nil, fmt.Errorf("%s is missing; put it back if it was moved. Otherwise: %s", filepath.Join(dir, logFile), rebuildAdvice)
+	path := filepath.Join(dir, logFile)
+	// Bolt would make a new log, and the replica would forget its votes.
+	if info, err := os.Stat(path); errors.Is(err, os.ErrNotExist) {
+		return nil, fmt.Errorf("%s is missing; put it back if it was moved. Otherwise: %s", path, rebuildAdvice)
+	} else if err == nil && info.Size() == 0 {
+		return nil, fmt.Errorf("%s has been emptied; %s", path, rebuildAdvice)
 	}
-	store, err := openBolt(dir)
+	d := &disk{dir: dir, fail: fail}
+	err := verifyLog(dir)
+	if err == nil {
+		d.store, err = openStore(dir, false)
+	} else if !errors.Is(err, os.ErrPermission) && !errors.Is(err, bolterrors.ErrTimeout) {
+		return nil, damaged(path, err)
+	}
 	if err != nil {
-		return nil, fmt.Errorf("cannot open %s: %w; check its owner and permissions. If it is damaged: %s", filepath.Join(dir, logFile), err, rebuildAdvice)
+		return nil, fmt.Errorf("cannot open %s: %w; check its owner and permissions, and that no other program has it open", path, err)
 	}
-	d := &disk{BoltStore: store, dir: dir, fail: fail}
 	if err := d.load(logger); err != nil {
-		store.Close()
+		d.Close()
 		return nil, err
 	}
 	return d, nil
 }
 
 func (d *disk) load(logger hclog.Logger) (err error) {
-	// An older snapshot would be useless: the log that follows it is gone.
-	if d.snapshots, err = raft.NewFileSnapshotStoreWithLogger(d.dir, 1, logger); err != nil {
+	if d.snapshots, err = openSnapshots(d.dir, logger, d.fail); err != nil {
 		return err
 	}
 	if d.logs, err = raft.NewLogCache(cachedEntries, d); err != nil {
 		return err
 	}
-	if d.lastAtOpen, err = d.LastIndex(); err != nil {
-		return err
-	}
-	return errors.Join(d.removeUnfinishedSnapshots(), d.checkWhole())
-}
-
-// removeUnfinishedSnapshots frees what crashes left, which Raft never does.
-func (d *disk) removeUnfinishedSnapshots() error {
-	dir := filepath.Join(d.dir, "snapshots")
-	entries, err := os.ReadDir(dir)
-	for _, e := range entries {
-		if strings.HasSuffix(e.Name(), ".tmp") {
-			err = errors.Join(err, os.RemoveAll(filepath.Join(dir, e.Name())))
-		}
-	}
-	return err
+	return d.checkWhole()
 }
 
 // checkWhole finds the losses that Raft would meet with a panic, or not notice.
@@ -130,8 +113,12 @@ func (d *disk) checkWhole() error {
 	if term, _ := d.GetUint64([]byte("CurrentTerm")); term == 0 {
 		return fmt.Errorf("%s has been emptied; %s", filepath.Join(d.dir, logFile), rebuildAdvice)
 	}
-	for i := covered + 1; i <= d.lastAtOpen; i++ {
-		if err := d.GetLog(i, new(raft.Log)); err != nil {
+	last, err := d.LastIndex()
+	if err != nil {
+		return err
+	}
+	for i := covered + 1; i <= max(last, 1); i++ {
+		if err := d.store.GetLog(i, new(raft.Log)); err != nil {
 			return fmt.Errorf("%s has neither entry %d nor a snapshot of it (%w); %s", d.dir, i, err, rebuildAdvice)
 		}
 	}
@@ -143,7 +130,10 @@ func (d *disk) write(op func() error) error {
 	defer d.writing.Unlock()
 	d.since.Store(new(time.Now()))
 	defer d.since.Store(nil)
-	err := op()
+	err := faultpoint.Write()
+	if err == nil {
+		err = op()
+	}
 	if err != nil {
 		d.fail(fmt.Errorf("cannot write to %s: %w; free some space or repair the disk, then start the node again", d.dir, err))
 	}
@@ -152,24 +142,36 @@ func (d *disk) write(op func() error) error {
 
 // stalled returns an error if the write in progress has taken longer than limit.
 func (d *disk) stalled(limit time.Duration) error {
+	limit = faultpoint.Value(faultpoint.DiskStall, limit)
 	if since := d.since.Load(); since != nil && time.Since(*since) > limit {
 		return fmt.Errorf("a write to %s has hung for over %s; check the disk, then start the node again", d.dir, limit)
 	}
 	return nil
 }
 
+// GetLog stops the replica at an entry that has gone bad since it opened.
+func (d *disk) GetLog(index uint64, log *raft.Log) error {
+	err := d.store.GetLog(index, log)
+	if err != nil && !errors.Is(err, raft.ErrLogNotFound) && !errors.Is(err, bolterrors.ErrDatabaseNotOpen) {
+		d.fail(damaged(filepath.Join(d.dir, logFile), fmt.Errorf("entry %d: %w", index, err)))
+	}
+	return err
+}
+
 func (d *disk) StoreLog(log *raft.Log) error { return d.StoreLogs([]*raft.Log{log}) }
 
 func (d *disk) StoreLogs(logs []*raft.Log) error {
-	return d.write(func() error { return d.BoltStore.StoreLogs(logs) })
+	faultpoint.Crash(faultpoint.BeforeAppend)
+	defer faultpoint.Crash(faultpoint.AfterAppend)
+	return d.write(func() error { return d.store.StoreLogs(logs) })
 }
 
 func (d *disk) Set(key, value []byte) error {
-	return d.write(func() error { return d.BoltStore.Set(key, value) })
+	return d.write(func() error { return d.store.Set(key, value) })
 }
 
 func (d *disk) SetUint64(key []byte, value uint64) error {
-	return d.write(func() error { return d.BoltStore.SetUint64(key, value) })
+	return d.write(func() error { return d.store.SetUint64(key, value) })
 }
 
 // DeleteRange drops old entries in steps. It drops a suffix at once, since a
@@ -179,9 +181,10 @@ func (d *disk) DeleteRange(from, to uint64) error {
 	for err == nil && from <= to {
 		end := to
 		if from <= first {
+			faultpoint.Crash(faultpoint.MidCompaction)
 			end = min(to, from+deleteStep-1)
 		}
-		err = d.write(func() error { return d.BoltStore.DeleteRange(from, end) })
+		err = d.write(func() error { return d.store.DeleteRange(from, end) })
 		from, first = end+1, end+1
 	}
 	return err

@@ -66,6 +66,7 @@ func Open(ctx context.Context, cfg Config) (*Replica, error) {
 	r.wg.Go(func() { r.monitor(ctx) })
 	r.wg.Go(func() { r.lead(ctx) })
 	r.wg.Go(func() { r.compact(ctx) })
+	r.wg.Go(func() { r.audit(ctx) })
 	return r, nil
 }
 
@@ -74,7 +75,7 @@ func (r *Replica) startRaft() (err error) {
 	if r.disk, err = openDisk(r.cfg.Dir, logger, r.fail); err != nil {
 		return err
 	}
-	r.state = newState(fsm.New(r.cfg.Rules, r.cfg.Layout, r.cfg.Group), r.disk.lastAtOpen, r.cfg.Limits.SnapshotBytes, r.fail)
+	r.state = newState(fsm.New(r.cfg.Rules, r.cfg.Layout, r.cfg.Group), r.cfg.Group, r.cfg.Limits.SnapshotBytes, r.fail)
 	r.network = newRaftNetwork(r.cfg.Network, logger, r.metrics.installs)
 	config := raftConfig(r.cfg.Node)
 	config.Logger = logger

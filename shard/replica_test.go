@@ -173,23 +173,6 @@ func TestChurnLeavesTheDiskBounded(t *testing.T) {
 	}
 }
 
-func TestDamagedSnapshotIsRefused(t *testing.T) {
-	s := newSolo(t, Limits{})
-	must(t, s.raft.Snapshot().Error())
-	must(t, s.Close())
-	files, err := filepath.Glob(filepath.Join(s.config.Dir, "snapshots", "*", "state.bin"))
-	must(t, err)
-	must(t, os.Truncate(files[0], 3))
-	says(t, s.open(), "as a new node")
-}
-
-func TestEmptiedLogIsRefused(t *testing.T) {
-	s := newSolo(t, Limits{})
-	must(t, s.Close())
-	must(t, os.Truncate(filepath.Join(s.config.Dir, logFile), 0))
-	says(t, s.open(), "has been emptied")
-}
-
 func TestNewerFormatStopsTheReplica(t *testing.T) {
 	s := newSolo(t, Limits{})
 	must(t, s.raft.Apply(fsm.Encode(&pb.Entry{Format: fsm.Format + 1}), 0).Error())
@@ -198,16 +181,6 @@ func TestNewerFormatStopsTheReplica(t *testing.T) {
 		t.Error("a later entry applied")
 	}
 	says(t, s.raft.Snapshot().Error(), "run a newer lobbynode")
-}
-
-func TestFaultyHashCheckDoesNotStopEveryStart(t *testing.T) {
-	s := newSolo(t, Limits{})
-	check := &pb.Position{Entries: s.Status().Applied, Hash: 1}
-	must(t, s.raft.Apply(fsm.Encode(&pb.Entry{Check: check}), 0).Error())
-	says(t, <-s.failed, "differs from its leader's")
-	must(t, s.Close())
-	must(t, s.open())
-	s.awaitOffice()
 }
 
 func TestHungDiskStopsTheReplica(t *testing.T) {
@@ -242,12 +215,12 @@ func TestDowntimeDoesNotAdvanceTheLogClock(t *testing.T) {
 	}
 	must(t, s.add(&tally.Add{}))
 	must(t, s.Close())
-	before := now()
+	before, last := now(), s.raft.LastIndex()
 	must(t, s.open())
 	s.awaitOffice()
 	// The stored answer's deadline makes the leader tick, so look at its first entry.
 	var first raft.Log
-	for i := s.disk.lastAtOpen + 1; first.Data == nil; i++ {
+	for i := last + 1; first.Data == nil; i++ {
 		must(t, s.disk.GetLog(i, &first))
 	}
 	entry, err := fsm.Decode[pb.Entry](first.Data)

@@ -1,112 +1,109 @@
 package shard
 
 import (
-	"context"
+	"bytes"
+	"errors"
+	"fmt"
+	"hash/crc32"
 	"io"
-	"math/rand/v2"
-	"sync"
+	"os"
+	"path/filepath"
+	"strings"
 
+	"github.com/hashicorp/go-hclog"
 	"github.com/hashicorp/raft"
-
-	"github.com/lobbynode/lobbynode/fsm"
 )
 
-const (
-	// entryOverhead stands for what an entry costs on disk beyond its data, so
-	// that a log of bare ticks is compacted too.
-	entryOverhead = 256
-	// minTrailing keeps more entries than a deposed leader can have left
-	// uncommitted. With fewer, Raft can install one snapshot over and over.
-	minTrailing = 16
-)
-
-// growth measures the log since the last snapshot, and says when the next is due.
-type growth struct {
-	due signal
-
-	mu             sync.Mutex
-	least, limit   int
-	bytes, entries int
+// snapshotFiles is Raft's store of snapshots, made loud. Left alone, it skips a
+// snapshot whose description it cannot read, believes one that it can, and only
+// logs a damaged one that a follower needs.
+type snapshotFiles struct {
+	*raft.FileSnapshotStore
+	dir  string
+	fail func(error)
 }
 
-func newGrowth(least int) *growth {
-	g := &growth{due: newSignal(), least: least}
-	g.saved(0)
-	return g
-}
-
-func (g *growth) add(bytes int) {
-	g.mu.Lock()
-	defer g.mu.Unlock()
-	g.entries++
-	if g.bytes += bytes + entryOverhead; g.bytes >= g.limit {
-		g.due.raise()
+func openSnapshots(dir string, logger hclog.Logger, fail func(error)) (snapshotFiles, error) {
+	// An older snapshot would be useless: the log that follows it is gone.
+	files, err := raft.NewFileSnapshotStoreWithLogger(dir, 1, logger)
+	if err != nil {
+		return snapshotFiles{}, err
 	}
-}
-
-// restart begins a new interval if one is complete, and returns its entries.
-func (g *growth) restart() (entries int, complete bool) {
-	g.mu.Lock()
-	defer g.mu.Unlock()
-	if g.bytes < g.limit {
-		return 0, false
+	s := snapshotFiles{files, filepath.Join(dir, "snapshots"), fail}
+	entries, err := os.ReadDir(s.dir)
+	for _, e := range entries {
+		err = errors.Join(err, s.inspect(e))
 	}
-	entries, g.entries, g.bytes = g.entries, 0, 0
-	return entries, true
+	return s, err
 }
 
-// saved lets the log grow as large as the snapshot, so that saving costs a fixed
-// share of all writing. The random part keeps groups from saving together.
-func (g *growth) saved(bytes int) {
-	g.mu.Lock()
-	defer g.mu.Unlock()
-	g.limit = max(g.least, bytes)
-	g.limit += rand.N(g.limit/4 + 1)
-}
-
-// compact takes a snapshot whenever one is due, and drops the log before the
-// previous one. A follower thus has a whole interval in which to install it.
-func (r *Replica) compact(ctx context.Context) {
-	for {
-		select {
-		case <-r.state.growth.due:
-		case <-ctx.Done():
-			return
-		}
-		entries, complete := r.state.growth.restart()
-		if !complete {
-			continue
-		}
-		r.tune(func(c *raft.ReloadableConfig) { c.TrailingLogs = uint64(max(entries, minTrailing)) })
-		if err := r.raft.Snapshot().Error(); err == nil { // Raft logs a failure.
-			r.metrics.snapshots.Inc()
-		}
+// inspect checks a snapshot, or removes it if a crash left it unfinished.
+func (s snapshotFiles) inspect(e os.DirEntry) error {
+	path := filepath.Join(s.dir, e.Name())
+	switch {
+	case strings.HasSuffix(e.Name(), ".tmp"):
+		return os.RemoveAll(path)
+	case !e.IsDir():
+		return nil
+	case s.superseded(e.Name()): // A crash may have left it half removed.
+		return os.RemoveAll(path)
 	}
-}
-
-// snapshot is a frozen state, which Raft saves while entries go on applying.
-type snapshot struct {
-	view   *fsm.View
-	growth *growth
-}
-
-func (s snapshot) Persist(sink raft.SnapshotSink) error {
-	w := &countingWriter{w: sink}
-	if err := s.view.Save(w); err != nil {
-		return err
+	_, state, err := s.open(e.Name())
+	if err != nil {
+		return damaged(path, err)
 	}
-	s.growth.saved(w.n)
-	return nil
+	return state.Close()
 }
 
-func (snapshot) Release() {}
-
-type countingWriter struct {
-	w io.Writer
-	n int
+// superseded reports whether there is a later snapshot than the one with this ID.
+func (s snapshotFiles) superseded(id string) bool {
+	var term, index uint64
+	_, err := fmt.Sscanf(id, "%d-%d-", &term, &index)
+	latest, _ := s.List() // With no list, nothing is known to be later.
+	return err == nil && len(latest) > 0 && latest[0].ID != id && latest[0].Index >= index && s.whole(latest[0].ID)
 }
 
-func (c *countingWriter) Write(p []byte) (int, error) {
-	c.n += len(p)
-	return c.w.Write(p)
+func (s snapshotFiles) whole(id string) bool {
+	_, state, err := s.open(id)
+	return err == nil && state.Close() == nil
+}
+
+// describedAs is a checksum of a snapshot's description. It leads the state, which
+// the store's own checksum covers.
+func describedAs(id string, index, term uint64, members raft.Configuration, membersIndex uint64) []byte {
+	return Seal(nil, fmt.Appendln(nil, id, index, term, membersIndex), raft.EncodeConfiguration(members))
+}
+
+func (s snapshotFiles) Create(v raft.SnapshotVersion, index, term uint64, members raft.Configuration, membersIndex uint64, t raft.Transport) (raft.SnapshotSink, error) {
+	sink, err := s.FileSnapshotStore.Create(v, index, term, members, membersIndex, t)
+	if err != nil {
+		return nil, err
+	}
+	if _, err := sink.Write(describedAs(sink.ID(), index, term, members, membersIndex)); err != nil {
+		return nil, errors.Join(err, sink.Cancel())
+	}
+	return sink, nil
+}
+
+func (s snapshotFiles) Open(id string) (*raft.SnapshotMeta, io.ReadCloser, error) {
+	meta, state, err := s.open(id)
+	if err != nil && !s.superseded(id) {
+		s.fail(damaged(filepath.Join(s.dir, id), err))
+	}
+	return meta, state, err
+}
+
+func (s snapshotFiles) open(id string) (*raft.SnapshotMeta, io.ReadCloser, error) {
+	meta, state, err := s.FileSnapshotStore.Open(id)
+	if err != nil {
+		return nil, nil, err
+	}
+	sum := make([]byte, crc32.Size)
+	_, err = io.ReadFull(state, sum)
+	if err != nil || meta.Version != raft.SnapshotVersionMax ||
+		!bytes.Equal(sum, describedAs(meta.ID, meta.Index, meta.Term, meta.Configuration, meta.ConfigurationIndex)) {
+		return nil, nil, errors.Join(errChecksum, state.Close())
+	}
+	meta.Size -= crc32.Size
+	return meta, state, nil
 }

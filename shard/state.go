@@ -10,6 +10,7 @@ import (
 
 	"github.com/lobbynode/lobbynode/fsm"
 	"github.com/lobbynode/lobbynode/fsm/pb"
+	"github.com/lobbynode/lobbynode/shard/faultpoint"
 )
 
 // rememberedHashes is how many positions back replicas can be compared.
@@ -17,12 +18,11 @@ const rememberedHashes = 4096
 
 // state is the machine as Raft sees it, and the lock around it.
 type state struct {
-	// Entries up to replayed were in the log at start-up. Their hash checks are
-	// skipped: one that a faulty leader wrote would otherwise stop every replica
-	// on every start. A replica that really differs fails the next new entry.
-	replayed uint64
-	fail     func(error)
-	growth   *growth
+	fail    func(error)
+	growth  *growth
+	dispute dispute
+	// diverge is the fault point of this group.
+	diverge faultpoint.Point
 
 	mu      sync.RWMutex
 	machine *fsm.Machine
@@ -41,8 +41,9 @@ type applied struct {
 	term uint64
 }
 
-func newState(m *fsm.Machine, replayed uint64, snapshotBytes int, fail func(error)) *state {
-	s := &state{machine: m, replayed: replayed, fail: fail, growth: newGrowth(snapshotBytes)}
+func newState(m *fsm.Machine, group fsm.Group, snapshotBytes int, fail func(error)) *state {
+	s := &state{machine: m, fail: fail, growth: newGrowth(snapshotBytes)}
+	s.dispute.begun, s.diverge = newSignal(), faultpoint.Diverge+faultpoint.Point(fmt.Sprint(uint32(group)))
 	s.remember()
 	return s
 }
@@ -77,16 +78,17 @@ func (s *state) Apply(log *raft.Log) any {
 		s.breakDown(fmt.Errorf("log entry %d is damaged (%w); %s", log.Index, err, rebuildAdvice))
 		return nil
 	}
-	effects, err := s.machine.Apply(log.Term, entry)
-	if err == nil && effects.Diverged && log.Index > s.replayed {
-		err = fmt.Errorf("this replica's state differs from its leader's at log entry %d. Check that all nodes run the same build, "+
-			"and restart this one; if other nodes say the same, restart the leader too. If it recurs here alone: %s", log.Index, rebuildAdvice)
+	if entry.Elapsed > 0 && faultpoint.Once(s.diverge) {
+		entry.Elapsed--
 	}
+	effects, err := s.machine.Apply(log.Term, entry)
 	if err != nil {
 		s.breakDown(err)
 		return nil
 	}
-	s.remember()
+	if s.remember(); effects.Diverged {
+		s.dispute.raise()
+	}
 	s.growth.add(len(log.Data))
 	return &applied{effects, log.Term}
 }
@@ -101,6 +103,9 @@ func (s *state) Snapshot() (raft.FSMSnapshot, error) {
 	if err := s.err(); err != nil {
 		return nil, err
 	}
+	if s.dispute.open() {
+		return nil, errDisputed
+	}
 	return snapshot{s.freeze(), s.growth}, nil
 }
 
@@ -108,6 +113,9 @@ func (s *state) Snapshot() (raft.FSMSnapshot, error) {
 func (s *state) Restore(r io.ReadCloser) error {
 	s.mu.Lock()
 	defer s.mu.Unlock()
+	if s.machine.Position().Entries > 0 {
+		faultpoint.Crash(faultpoint.MidInstall)
+	}
 	if err := s.machine.Restore(r); err != nil {
 		s.breakDown(err)
 		return err

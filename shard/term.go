@@ -10,6 +10,7 @@ import (
 
 	"github.com/lobbynode/lobbynode/fsm"
 	"github.com/lobbynode/lobbynode/fsm/pb"
+	"github.com/lobbynode/lobbynode/shard/faultpoint"
 )
 
 const (
@@ -131,6 +132,9 @@ func (t *term) nextEntry() (wait time.Duration, needed bool) {
 
 // commit proposes everything that is waiting, and hands out the results.
 func (t *term) commit() error {
+	if t.r.state.dispute.open() {
+		return errDisputed
+	}
 	b := t.queue.take()
 	t.stamp(b.entry)
 	// Raft answers the future when the entry applies or the leader is deposed.
@@ -145,6 +149,9 @@ func (t *term) commit() error {
 	if result.term != t.number {
 		return raft.ErrLeadershipLost // And regained, with entries between that this term never saw.
 	}
+	if len(result.Answers) > 0 {
+		faultpoint.Crash(faultpoint.AfterCommit)
+	}
 	t.r.metrics.commits.Observe(time.Since(t.proposed).Seconds())
 	t.publish(b, result.Effects)
 	return nil
@@ -153,7 +160,7 @@ func (t *term) commit() error {
 // stamp adds the clock's step and the hash check.
 func (t *term) stamp(e *pb.Entry) {
 	now := time.Now()
-	e.Format, e.Term, e.Wall = fsm.Format, t.number, now.UnixNano()
+	e.Format, e.Term, e.Wall = fsm.Format, t.number, now.UnixNano()+faultpoint.Value[int64](faultpoint.WallSkew, 0)
 	if !t.proposed.IsZero() {
 		e.Elapsed = int64(min(now.Sub(t.proposed), fsm.MaxElapsed))
 	}
@@ -197,8 +204,10 @@ func (t *term) carry(to fsm.Group) {
 		t.r.state.read(func(m *fsm.Machine) { d = m.Outbox(to, delivered, laneBytes) })
 		var retry <-chan time.Time
 		if d != nil {
+			faultpoint.Crash(faultpoint.BeforeDelivery)
 			received, err := t.r.cfg.Deliver(t.ctx, to, d)
 			if err == nil {
+				faultpoint.Crash(faultpoint.AfterDelivery)
 				delivered = received
 				t.queue.acknowledge(to, received)
 				continue

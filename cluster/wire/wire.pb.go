@@ -398,6 +398,7 @@ type Request struct {
 	//	*Request_Scan
 	//	*Request_Greet
 	//	*Request_Inspect
+	//	*Request_Compare
 	Kind          isRequest_Kind `protobuf_oneof:"kind"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
@@ -519,6 +520,15 @@ func (x *Request) GetInspect() *Inspection {
 	return nil
 }
 
+func (x *Request) GetCompare() *pb.Position {
+	if x != nil {
+		if x, ok := x.Kind.(*Request_Compare); ok {
+			return x.Compare
+		}
+	}
+	return nil
+}
+
 type isRequest_Kind interface {
 	isRequest_Kind()
 }
@@ -557,6 +567,11 @@ type Request_Inspect struct {
 	Inspect *Inspection `protobuf:"bytes,9,opt,name=inspect,proto3,oneof"`
 }
 
+type Request_Compare struct {
+	// For any replica of the group: the sender's hash, to be answered with its own.
+	Compare *pb.Position `protobuf:"bytes,10,opt,name=compare,proto3,oneof"`
+}
+
 func (*Request_Call) isRequest_Kind() {}
 
 func (*Request_Renew) isRequest_Kind() {}
@@ -572,6 +587,8 @@ func (*Request_Scan) isRequest_Kind() {}
 func (*Request_Greet) isRequest_Kind() {}
 
 func (*Request_Inspect) isRequest_Kind() {}
+
+func (*Request_Compare) isRequest_Kind() {}
 
 // Next waits for a row to differ from an earlier reading.
 type Next struct {
@@ -1043,11 +1060,12 @@ type Reply struct {
 	Entries uint64 `protobuf:"varint,5,opt,name=entries,proto3" json:"entries,omitempty"`
 	Renewed bool   `protobuf:"varint,6,opt,name=renewed,proto3" json:"renewed,omitempty"`
 	// The last batch that the group has applied from the sender.
-	Received      uint64     `protobuf:"varint,7,opt,name=received,proto3" json:"received,omitempty"`
-	Page          []*pb.Row  `protobuf:"bytes,8,rep,name=page,proto3" json:"page,omitempty"`
-	More          bool       `protobuf:"varint,9,opt,name=more,proto3" json:"more,omitempty"`
-	Standing      *Standing  `protobuf:"bytes,10,opt,name=standing,proto3" json:"standing,omitempty"`
-	Replicas      []*Replica `protobuf:"bytes,11,rep,name=replicas,proto3" json:"replicas,omitempty"`
+	Received      uint64       `protobuf:"varint,7,opt,name=received,proto3" json:"received,omitempty"`
+	Page          []*pb.Row    `protobuf:"bytes,8,rep,name=page,proto3" json:"page,omitempty"`
+	More          bool         `protobuf:"varint,9,opt,name=more,proto3" json:"more,omitempty"`
+	Standing      *Standing    `protobuf:"bytes,10,opt,name=standing,proto3" json:"standing,omitempty"`
+	Replicas      []*Replica   `protobuf:"bytes,11,rep,name=replicas,proto3" json:"replicas,omitempty"`
+	Position      *pb.Position `protobuf:"bytes,12,opt,name=position,proto3" json:"position,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -1159,6 +1177,13 @@ func (x *Reply) GetReplicas() []*Replica {
 	return nil
 }
 
+func (x *Reply) GetPosition() *pb.Position {
+	if x != nil {
+		return x.Position
+	}
+	return nil
+}
+
 var File_cluster_wire_wire_proto protoreflect.FileDescriptor
 
 const file_cluster_wire_wire_proto_rawDesc = "" +
@@ -1187,7 +1212,7 @@ const file_cluster_wire_wire_proto_rawDesc = "" +
 	"\bfounders\x18\x02 \x03(\v2\x15.lobby.cluster.MemberR\bfounders\x120\n" +
 	"\x06groups\x18\x03 \x03(\v2\x18.lobby.cluster.PlacementR\x06groups\"#\n" +
 	"\tPlacement\x12\x16\n" +
-	"\x06voters\x18\x01 \x03(\tR\x06voters\"\x87\x03\n" +
+	"\x06voters\x18\x01 \x03(\tR\x06voters\"\xba\x03\n" +
 	"\aRequest\x12\x14\n" +
 	"\x05group\x18\x01 \x01(\rR\x05group\x12+\n" +
 	"\x04call\x18\x02 \x01(\v2\x15.lobby.state.EnvelopeH\x00R\x04call\x12,\n" +
@@ -1197,7 +1222,9 @@ const file_cluster_wire_wire_proto_rawDesc = "" +
 	"\x04next\x18\x06 \x01(\v2\x13.lobby.cluster.NextH\x00R\x04next\x12)\n" +
 	"\x04scan\x18\a \x01(\v2\x13.lobby.cluster.ScanH\x00R\x04scan\x12/\n" +
 	"\x05greet\x18\b \x01(\v2\x17.lobby.cluster.GreetingH\x00R\x05greet\x125\n" +
-	"\ainspect\x18\t \x01(\v2\x19.lobby.cluster.InspectionH\x00R\ainspectB\x06\n" +
+	"\ainspect\x18\t \x01(\v2\x19.lobby.cluster.InspectionH\x00R\ainspect\x121\n" +
+	"\acompare\x18\n" +
+	" \x01(\v2\x15.lobby.state.PositionH\x00R\acompareB\x06\n" +
 	"\x04kind\"L\n" +
 	"\x04Next\x12\x10\n" +
 	"\x03key\x18\x01 \x01(\fR\x03key\x12\x18\n" +
@@ -1232,7 +1259,7 @@ const file_cluster_wire_wire_proto_rawDesc = "" +
 	"\vfirst_label\x18\x02 \x01(\tR\n" +
 	"firstLabel\x12!\n" +
 	"\fsecond_label\x18\x03 \x01(\tR\vsecondLabel\x12\x14\n" +
-	"\x05value\x18\x04 \x01(\x03R\x05value\"\x95\x03\n" +
+	"\x05value\x18\x04 \x01(\x03R\x05value\"\xc8\x03\n" +
 	"\x05Reply\x120\n" +
 	"\aoutcome\x18\x01 \x01(\x0e2\x16.lobby.cluster.OutcomeR\aoutcome\x12\x16\n" +
 	"\x06detail\x18\x02 \x01(\tR\x06detail\x12+\n" +
@@ -1245,7 +1272,8 @@ const file_cluster_wire_wire_proto_rawDesc = "" +
 	"\x04more\x18\t \x01(\bR\x04more\x123\n" +
 	"\bstanding\x18\n" +
 	" \x01(\v2\x17.lobby.cluster.StandingR\bstanding\x122\n" +
-	"\breplicas\x18\v \x03(\v2\x16.lobby.cluster.ReplicaR\breplicas*@\n" +
+	"\breplicas\x18\v \x03(\v2\x16.lobby.cluster.ReplicaR\breplicas\x121\n" +
+	"\bposition\x18\f \x01(\v2\x15.lobby.state.PositionR\bposition*@\n" +
 	"\aOutcome\x12\b\n" +
 	"\x04DONE\x10\x00\x12\x0e\n" +
 	"\n" +
@@ -1286,8 +1314,9 @@ var file_cluster_wire_wire_proto_goTypes = []any{
 	(*pb.Envelope)(nil), // 14: lobby.state.Envelope
 	(*pb.Renewal)(nil),  // 15: lobby.state.Renewal
 	(*pb.Delivery)(nil), // 16: lobby.state.Delivery
-	(*pb.Answer)(nil),   // 17: lobby.state.Answer
-	(*pb.Row)(nil),      // 18: lobby.state.Row
+	(*pb.Position)(nil), // 17: lobby.state.Position
+	(*pb.Answer)(nil),   // 18: lobby.state.Answer
+	(*pb.Row)(nil),      // 19: lobby.state.Row
 }
 var file_cluster_wire_wire_proto_depIdxs = []int32{
 	3,  // 0: lobby.cluster.Identity.promise:type_name -> lobby.cluster.Charter
@@ -1302,21 +1331,23 @@ var file_cluster_wire_wire_proto_depIdxs = []int32{
 	7,  // 9: lobby.cluster.Request.scan:type_name -> lobby.cluster.Scan
 	8,  // 10: lobby.cluster.Request.greet:type_name -> lobby.cluster.Greeting
 	10, // 11: lobby.cluster.Request.inspect:type_name -> lobby.cluster.Inspection
-	3,  // 12: lobby.cluster.Greeting.proposal:type_name -> lobby.cluster.Charter
-	3,  // 13: lobby.cluster.Standing.charter:type_name -> lobby.cluster.Charter
-	3,  // 14: lobby.cluster.Standing.promise:type_name -> lobby.cluster.Charter
-	12, // 15: lobby.cluster.Replica.gauges:type_name -> lobby.cluster.Gauge
-	0,  // 16: lobby.cluster.Reply.outcome:type_name -> lobby.cluster.Outcome
-	17, // 17: lobby.cluster.Reply.answer:type_name -> lobby.state.Answer
-	18, // 18: lobby.cluster.Reply.row:type_name -> lobby.state.Row
-	18, // 19: lobby.cluster.Reply.page:type_name -> lobby.state.Row
-	9,  // 20: lobby.cluster.Reply.standing:type_name -> lobby.cluster.Standing
-	11, // 21: lobby.cluster.Reply.replicas:type_name -> lobby.cluster.Replica
-	22, // [22:22] is the sub-list for method output_type
-	22, // [22:22] is the sub-list for method input_type
-	22, // [22:22] is the sub-list for extension type_name
-	22, // [22:22] is the sub-list for extension extendee
-	0,  // [0:22] is the sub-list for field type_name
+	17, // 12: lobby.cluster.Request.compare:type_name -> lobby.state.Position
+	3,  // 13: lobby.cluster.Greeting.proposal:type_name -> lobby.cluster.Charter
+	3,  // 14: lobby.cluster.Standing.charter:type_name -> lobby.cluster.Charter
+	3,  // 15: lobby.cluster.Standing.promise:type_name -> lobby.cluster.Charter
+	12, // 16: lobby.cluster.Replica.gauges:type_name -> lobby.cluster.Gauge
+	0,  // 17: lobby.cluster.Reply.outcome:type_name -> lobby.cluster.Outcome
+	18, // 18: lobby.cluster.Reply.answer:type_name -> lobby.state.Answer
+	19, // 19: lobby.cluster.Reply.row:type_name -> lobby.state.Row
+	19, // 20: lobby.cluster.Reply.page:type_name -> lobby.state.Row
+	9,  // 21: lobby.cluster.Reply.standing:type_name -> lobby.cluster.Standing
+	11, // 22: lobby.cluster.Reply.replicas:type_name -> lobby.cluster.Replica
+	17, // 23: lobby.cluster.Reply.position:type_name -> lobby.state.Position
+	24, // [24:24] is the sub-list for method output_type
+	24, // [24:24] is the sub-list for method input_type
+	24, // [24:24] is the sub-list for extension type_name
+	24, // [24:24] is the sub-list for extension extendee
+	0,  // [0:24] is the sub-list for field type_name
 }
 
 func init() { file_cluster_wire_wire_proto_init() }
@@ -1333,6 +1364,7 @@ func file_cluster_wire_wire_proto_init() {
 		(*Request_Scan)(nil),
 		(*Request_Greet)(nil),
 		(*Request_Inspect)(nil),
+		(*Request_Compare)(nil),
 	}
 	type x struct{}
 	out := protoimpl.TypeBuilder{

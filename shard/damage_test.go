@@ -1,0 +1,125 @@
+package shard
+
+import (
+	"bytes"
+	"errors"
+	"os"
+	"path/filepath"
+	"slices"
+	"testing"
+
+	"github.com/hashicorp/raft"
+
+	"github.com/lobbynode/lobbynode/fsm"
+	"github.com/lobbynode/lobbynode/fsm/pb"
+	"github.com/lobbynode/lobbynode/shard/tally"
+)
+
+const marker = "a command that matters"
+
+func replace(old, with string) func([]byte) []byte {
+	return func(data []byte) []byte { return bytes.ReplaceAll(data, []byte(old), []byte(with)) }
+}
+
+func flip(at int) func([]byte) []byte {
+	return func(data []byte) []byte {
+		data[at] ^= 1
+		return data
+	}
+}
+
+func keep(n int) func([]byte) []byte { return func(data []byte) []byte { return data[:n] } }
+
+// spoil changes the one file that matches, in place, and returns the function that mends it.
+func (s *solo) spoil(pattern string, change func([]byte) []byte) (mend func()) {
+	paths, _ := filepath.Glob(filepath.Join(s.config.Dir, pattern))
+	whole, err := os.ReadFile(paths[0])
+	must(s.t, err)
+	write := func(data []byte) {
+		f, err := os.OpenFile(paths[0], os.O_WRONLY, 0)
+		must(s.t, err)
+		_, err = f.Write(data)
+		must(s.t, errors.Join(err, f.Truncate(int64(len(data))), f.Close()))
+	}
+	write(change(slices.Clone(whole)))
+	return func() { write(whole) }
+}
+
+func TestDamagedFilesAreRefused(t *testing.T) {
+	s, page := newSolo(t, Limits{}), os.Getpagesize()
+	must(t, s.raft.Snapshot().Error())
+	must(t, s.add(&tally.Add{Ballast: []byte(marker)}))
+	must(t, s.Close())
+	const state, meta = "snapshots/*/state.bin", "snapshots/*/meta.json"
+	for _, c := range []struct {
+		name, file, want string
+		change           func([]byte) []byte
+	}{
+		{"a changed entry", logFile, "checksum", replace(marker, "A"+marker[1:])},
+		{"a vote under another name", logFile, "a vote", replace("LastVoteTerm", "LastVoteTern")},
+		{"the first header", logFile, "header 0", flip(64)},
+		{"the second header", logFile, "header 1", flip(page + 64)},
+		{"a short log", logFile, "of its", keep(3 * page)},
+		{"an empty log", logFile, "has been emptied", keep(0)},
+		{"zeroed pages", logFile, "is damaged", func(data []byte) []byte { clear(data[2*page:]); return data }},
+		{"a changed snapshot", state, "is damaged", flip(10)},
+		{"a short snapshot", state, "is damaged", keep(3)},
+		{"an unreadable description", meta, "is damaged", keep(20)},
+		{"a description with another index", meta, "checksum", replace(`"Index":`, `"Index":1`)},
+		{"a description with other voters", meta, "checksum", replace(`"ID":"a"`, `"ID":"b"`)},
+	} {
+		t.Log(c.name)
+		mend := s.spoil(c.file, c.change)
+		err := s.open()
+		says(t, err, c.want)
+		says(t, err, "start it as a new node")
+		mend()
+	}
+
+	must(t, s.open())
+	s.awaitOffice()
+	if read, err := s.Get(t.Context(), here); err != nil || tally.Count(read.Row.Data) != 1 {
+		t.Errorf("a refusal lost data: %v, %v", read, err)
+	}
+}
+
+func TestDamageWhileRunningStopsTheReplica(t *testing.T) {
+	s := newSolo(t, Limits{})
+	must(t, s.add(&tally.Add{Ballast: []byte(marker)}))
+	index := s.raft.LastIndex()
+	must(t, s.raft.Snapshot().Error())
+	must(t, s.add(&tally.Add{}))
+	snapshots, err := s.disk.snapshots.List()
+	must(t, err)
+
+	// These are what a leader reads for a follower that is behind.
+	s.spoil("snapshots/*/state.bin", flip(10))
+	_, _, err = s.disk.snapshots.Open(snapshots[0].ID)
+	says(t, err, "CRC")
+	says(t, <-s.failed, "is damaged")
+	must(t, s.disk.store.BoltStore.StoreLog(&raft.Log{Index: index, Data: []byte("rot")}))
+	says(t, s.disk.GetLog(index, new(raft.Log)), "checksum")
+	says(t, <-s.failed, "is damaged")
+}
+
+func TestHalfRemovedSnapshotIsNoDamage(t *testing.T) {
+	s := newSolo(t, Limits{})
+	must(t, s.raft.Snapshot().Error())
+	must(t, s.Close())
+	old := filepath.Join(s.config.Dir, "snapshots", "1-1-1")
+	must(t, os.Mkdir(old, 0o700))
+	must(t, s.open())
+	if _, err := os.Stat(old); err == nil {
+		t.Error("it was kept")
+	}
+}
+
+func TestFaultyHashCheckStopsNoMajority(t *testing.T) {
+	s := newSolo(t, Limits{})
+	check := &pb.Position{Entries: s.Status().Applied, Hash: 1}
+	must(t, s.raft.Apply(fsm.Encode(&pb.Entry{Check: check}), 0).Error())
+	eventually(t, "the replica to serve again", func() bool { return s.add(&tally.Add{}) == nil })
+	if s.state.dispute.settled.Load() == 0 || len(s.failed) > 0 {
+		t.Errorf("the dispute was not noticed, or stopped the replica %d times", len(s.failed))
+	}
+}

@@ -1,0 +1,49 @@
+// Package faultpoint marks the places where a test can make a node crash, or
+// make its disk or clock misbehave. It is part of lobbynode's implementation,
+// not its public API.
+//
+// The hooks are real only with the build tag `faults`. Otherwise they are empty,
+// and the compiler leaves nothing of them.
+//
+// A test gives a node a directory in $FAULTPOINT_DIR, and arms a point by making
+// a file of that name there. When the point takes effect, a file appears beside
+// it whose name ends in [Hit].
+package faultpoint
+
+// A Point names a hook.
+type Point string
+
+const (
+	// Env is the variable that names the directory.
+	Env = "FAULTPOINT_DIR"
+	// Hit ends the name of the file that shows that a point took effect.
+	Hit = ".hit"
+)
+
+// These kill the process, once.
+const (
+	BeforeAppend   Point = "before-append"   // entries have arrived, and are not on disk
+	AfterAppend    Point = "after-append"    // they are on disk, and nobody has been told
+	AfterCommit    Point = "after-commit"    // calls have been applied, and not answered
+	BeforeDelivery Point = "before-delivery" // messages for another group are committed, and not sent
+	AfterDelivery  Point = "after-delivery"  // they have been applied there, and not acknowledged here
+	MidSnapshot    Point = "mid-snapshot"    // a snapshot is written, and not in place
+	MidCompaction  Point = "mid-compaction"  // it is in place, and the log before it remains
+	MidInstall     Point = "mid-install"     // a leader's snapshot is in place, and not loaded
+)
+
+// These hold for as long as their files exist.
+const (
+	DiskFull Point = "disk-full"
+	DiskHung Point = "disk-hung"
+)
+
+// These replace a value with the number in their files.
+const (
+	WallSkew      Point = "wall-skew"      // nanoseconds added to the wall clock
+	SnapshotBytes Point = "snapshot-bytes" // the log's growth between snapshots
+	DiskStall     Point = "disk-stall"     // nanoseconds that a write may take
+)
+
+// Diverge, followed by a group's number, has that replica apply one entry wrongly.
+const Diverge Point = "diverge-"
