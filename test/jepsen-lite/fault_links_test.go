@@ -1,0 +1,134 @@
+//go:build jepsen
+
+package jepsen
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"net"
+	"slices"
+	"sync"
+	"syscall"
+	"time"
+
+	"github.com/lobbynode/lobbynode/test/jepsen-lite/network"
+)
+
+// A shape picks the paths to cut, given the nodes with a leader first. Clients
+// can always reach every node, so a node that is cut off is still being asked.
+type shape func(t *trial, nodes []network.Host) []network.Path
+
+func isolated(_ *trial, nodes []network.Host) []network.Path {
+	return network.Between(nodes[:1], nodes[1:])
+}
+
+// halves leaves one agent with the leader, and the other with the majority.
+func halves(t *trial, nodes []network.Host) []network.Path {
+	agents, i := t.net.Hosts[len(nodes):], t.rng.IntN(2)
+	return network.Between([]network.Host{nodes[0], agents[i]}, []network.Host{nodes[1], nodes[2], agents[1-i]})
+}
+
+// bridged leaves one node that both of the others can reach.
+func bridged(_ *trial, nodes []network.Host) []network.Path {
+	return network.Between(nodes[:1], nodes[1:2])
+}
+
+// oneWay makes the leader deaf, or mute.
+func oneWay(t *trial, nodes []network.Host) []network.Path {
+	return pick(t.rng, [][]network.Path{network.OneWay(nodes[1:], nodes[:1]), network.OneWay(nodes[:1], nodes[1:])})
+}
+
+func (t *trial) host(name string) network.Host {
+	return t.net.Hosts[slices.IndexFunc(t.net.Hosts, func(h network.Host) bool { return h.Name == name })]
+}
+
+// aim returns the nodes' hosts with a leader first, which is the target.
+func (t *trial) aim() (hosts []network.Host) {
+	for _, n := range t.lineUp(t.anyGroup()) {
+		hosts = append(hosts, t.host(n.Name))
+	}
+	t.begin(hosts[0].Name)
+	return hosts
+}
+
+// drop loses packets until it is healed, and fails if there were none to lose.
+func (t *trial) drop(percent int, paths []network.Path) (heal func() error, err error) {
+	cut, err := t.net.Drop(percent, paths)
+	if err != nil {
+		return nil, err
+	}
+	return func() error {
+		return errors.Join(t.awaitEffect(func(context.Context) (string, error) {
+			gossip, other, err := cut.Dropped()
+			if gossip+other == 0 {
+				return "", errors.Join(errors.New("no packet was dropped"), err)
+			}
+			return fmt.Sprintf("dropped %d gossip and %d other packets", gossip, other), nil
+		}), cut.Heal())
+	}, nil
+}
+
+func partition(paths shape) injector {
+	return func(t *trial) (func() error, error) { return t.drop(100, paths(t, t.aim())) }
+}
+
+func lose(t *trial) (func() error, error) {
+	nodes := t.aim()
+	t.Target = "all"
+	return t.drop(15, slices.Concat(isolated(t, nodes), network.Between(nodes[1:2], nodes[2:])))
+}
+
+// flap cuts a node off and lets it back, at about the pace of an election.
+func flap(t *trial) (func() error, error) {
+	paths := isolated(t, t.aim())
+	flapping, stop := context.WithCancel(t.ctx)
+	var flapper sync.WaitGroup
+	var err error
+	flapper.Go(func() {
+		cuts, dropped := 0, 0
+		for ; flapping.Err() == nil && err == nil; cuts++ {
+			var cut *network.Cut
+			if cut, err = t.net.Drop(100, paths); err != nil {
+				return
+			}
+			t.sleep(between(t.rng, 300*time.Millisecond, 1200*time.Millisecond))
+			gossip, other, countErr := cut.Dropped()
+			dropped, err = dropped+gossip+other, errors.Join(countErr, cut.Heal())
+			t.sleep(between(t.rng, 100*time.Millisecond, 700*time.Millisecond))
+		}
+		if dropped > 0 {
+			t.Evidence = fmt.Sprintf("dropped %d packets in %d cuts", dropped, cuts)
+		}
+	})
+	return func() error {
+		stop()
+		flapper.Wait()
+		return err
+	}, nil
+}
+
+// delay slows all of a node's traffic, that of its clients too.
+func delay(t *trial) (func() error, error) {
+	const mean, jitter = 50 * time.Millisecond, 20 * time.Millisecond
+	host := t.aim()[0]
+	heal, err := t.net.Delay(host, mean, jitter)
+	if err != nil {
+		return nil, err
+	}
+	address := net.JoinHostPort(host.IP, fmt.Sprint(t.Nodes[slices.Index(t.net.Hosts, host)].APIPort))
+	return heal, t.awaitEffect(func(ctx context.Context) (string, error) {
+		began := time.Now()
+		conn, err := (&net.Dialer{Timeout: 500 * time.Millisecond}).DialContext(ctx, "tcp", address)
+		took := time.Since(began).Round(time.Millisecond)
+		if err == nil {
+			conn.Close()
+		} else if !errors.Is(err, syscall.ECONNREFUSED) { // A dead node's refusal is a round trip too.
+			return "", err
+		}
+		if took < 2*(mean-jitter) {
+			return "", fmt.Errorf("a round trip took only %s", took)
+		}
+		return fmt.Sprintf("a round trip took %s", took), nil
+	})
+}

@@ -1,0 +1,208 @@
+//go:build jepsen
+
+package jepsen
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"math"
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/lobbynode/lobbynode/shard/faultpoint"
+	"github.com/lobbynode/lobbynode/test/rig"
+)
+
+type injector = func(*trial) (heal func() error, err error)
+
+// lineUp returns the nodes, starting with a group's leader. If other faults
+// have left it with none, any order will do.
+func (t *trial) lineUp(group int) []*rig.Node {
+	nodes := slices.Clone(t.Nodes)
+	t.rng.Shuffle(len(nodes), func(i, j int) { nodes[i], nodes[j] = nodes[j], nodes[i] })
+	ctx, cancel := context.WithTimeout(t.ctx, time.Second)
+	defer cancel()
+	if leader, err := t.Leader(ctx, group); err == nil {
+		i := slices.Index(nodes, leader)
+		nodes[0], nodes[i] = nodes[i], nodes[0]
+	}
+	return nodes
+}
+
+func (t *trial) anyGroup() int  { return t.rng.IntN(shards + 1) }
+func (t *trial) dataGroup() int { return 1 + t.rng.IntN(shards) }
+
+func names(nodes []*rig.Node) (list []string) {
+	for _, n := range nodes {
+		list = append(list, n.Name)
+	}
+	return list
+}
+
+func each(nodes []*rig.Node, do func(*rig.Node) error) (err error) {
+	for _, n := range nodes {
+		err = errors.Join(err, do(n))
+	}
+	return err
+}
+
+func kill(count int) injector {
+	return func(t *trial) (func() error, error) {
+		nodes := t.lineUp(t.anyGroup())[:count]
+		t.begin(names(nodes)...)
+		err := each(nodes, func(n *rig.Node) error { return t.sigkill(n.Process) })
+		return func() error { return each(nodes, (*rig.Node).Start) }, err
+	}
+}
+
+func (t *trial) sigkill(p *rig.Process) error {
+	if !p.Running() {
+		return fmt.Errorf("%s had exited already", p.Tail(3))
+	}
+	err := p.Kill()
+	t.Evidence = fmt.Sprint(p.Wait())
+	return err
+}
+
+func pause(count int) injector {
+	return func(t *trial) (func() error, error) {
+		nodes := t.lineUp(t.anyGroup())[:count]
+		t.begin(names(nodes)...)
+		err := each(nodes, func(n *rig.Node) error { return t.sigstop(n.Process, n.URL) })
+		return func() error { return each(nodes, (*rig.Node).Cont) }, err
+	}
+}
+
+func (t *trial) sigstop(p *rig.Process, url string) error {
+	if err := p.Stop(); err != nil {
+		return err
+	}
+	return t.awaitEffect(func(ctx context.Context) (string, error) {
+		ctx, cancel := context.WithTimeout(ctx, 300*time.Millisecond)
+		defer cancel()
+		if _, err := rig.Get(ctx, url+"/livez"); !errors.Is(err, context.DeadlineExceeded) {
+			return "", errors.Join(errors.New("/livez does not hang"), err)
+		}
+		return "/livez hangs", nil
+	})
+}
+
+// awaitExit waits for a node to end by itself.
+func (t *trial) awaitExit(n *rig.Node) error {
+	return t.await(effectLimit, func(context.Context) error {
+		if n.Running() {
+			return fmt.Errorf("%s is still running", n.Name)
+		}
+		return nil
+	})
+}
+
+// awaitLoudExit waits for a node to fail, with last words that name the trouble
+// and say what to do.
+func (t *trial) awaitLoudExit(n *rig.Node, phrases ...string) error {
+	if err := t.awaitExit(n); err != nil {
+		return err
+	}
+	_, words, _ := strings.Cut(strings.TrimSpace(n.Tail(1)), "\n")
+	for _, phrase := range phrases {
+		if n.Wait() == nil || !strings.Contains(words, phrase) {
+			return fmt.Errorf("it ended (%v) without saying %q: %s", n.Wait(), phrase, n.Tail(5)) //nolint:errorlint // it may be nil
+		}
+	}
+	t.Evidence = strings.ReplaceAll(words, t.Dir, "…")
+	return nil
+}
+
+// revive returns the healing of a fault that ends a node.
+func revive(n *rig.Node, points ...faultpoint.Point) func() error {
+	return func() (err error) {
+		for _, p := range points {
+			err = errors.Join(err, hooksOf(n).disarm(p))
+		}
+		return errors.Join(err, hooksOf(n).set(faultpoint.SnapshotBytes, snapshotBytes), n.Restart())
+	}
+}
+
+// hurrySnapshots has a node take one after every few entries.
+func hurrySnapshots(n *rig.Node) error { return hooksOf(n).set(faultpoint.SnapshotBytes, 8<<10) }
+
+func crashAt(point faultpoint.Point) injector {
+	return func(t *trial) (heal func() error, err error) {
+		nodes := t.lineUp(t.dataGroup())
+		n := nodes[0]
+		t.begin(n.Name)
+		switch point {
+		case faultpoint.MidSnapshot, faultpoint.MidCompaction:
+			err = errors.Join(hooksOf(n).arm(point), hurrySnapshots(n))
+		case faultpoint.MidInstall:
+			err = errors.Join(n.Kill(), t.outrun(nodes[1:]), hooksOf(n).arm(point), n.Start())
+		default:
+			err = hooksOf(n).arm(point)
+		}
+		if err = errors.Join(err, t.awaitExit(n), hooksOf(n).hit(point)); err == nil {
+			t.Evidence = fmt.Sprint("reached the point; ", n.Wait())
+		}
+		return revive(n, point), err
+	}
+}
+
+// outrun has nodes compact their logs until one that is down will need a snapshot.
+func (t *trial) outrun(nodes []*rig.Node) error {
+	const snapshots = 4 * (shards + 1)
+	return errors.Join(each(nodes, hurrySnapshots), each(nodes, func(n *rig.Node) error {
+		want := math.Inf(1)
+		return t.await(effectLimit, func(ctx context.Context) error {
+			metrics, err := rig.Scrape(ctx, n.OpsURL)
+			taken := metrics.Sum("lobbynode_raft_snapshots_total")
+			if err == nil {
+				want = min(want, taken+snapshots)
+			}
+			if taken < want {
+				return errors.Join(fmt.Errorf("%s takes too few snapshots", n.Name), err)
+			}
+			return nil
+		})
+	}), each(nodes, func(n *rig.Node) error { return hooksOf(n).set(faultpoint.SnapshotBytes, snapshotBytes) }))
+}
+
+// diverge corrupts one replica's memory. That node must stop, and the others serve on.
+func diverge(leader bool) injector {
+	return func(t *trial) (func() error, error) {
+		group := t.dataGroup()
+		nodes, point := t.lineUp(group), faultpoint.Diverge+faultpoint.Point(fmt.Sprint(group))
+		if !leader {
+			slices.Reverse(nodes)
+		}
+		odd := hooksOf(nodes[0])
+		// A snapshot would keep the wrong state, and no restart could then cure it.
+		err := odd.set(faultpoint.SnapshotBytes, math.MaxInt32)
+		t.sleep(200 * time.Millisecond)
+		t.begin(nodes[0].Name)
+		err = errors.Join(err, odd.arm(point), t.awaitLoudExit(nodes[0], "state differs", "restart"))
+		return revive(nodes[0], point), errors.Join(err, each(nodes[1:], func(n *rig.Node) error {
+			return t.await(recoveryLimit, n.WaitReady)
+		}))
+	}
+}
+
+// jumpClock sets every node's wall clock wrong, each by a different amount, so
+// that it jumps again at any election.
+func jumpClock(by time.Duration) injector {
+	return func(t *trial) (func() error, error) {
+		const point = faultpoint.WallSkew
+		t.begin(names(t.Nodes)...)
+		err := each(t.Nodes, func(n *rig.Node) error { return hooksOf(n).set(point, int64(by)*(1+t.rng.Int64N(100))) })
+		return func() error {
+			return errors.Join(t.awaitEffect(func(context.Context) (string, error) {
+				if !slices.ContainsFunc(t.Nodes, func(n *rig.Node) bool { return hooksOf(n).hit(point) == nil }) {
+					return "", errors.New("no node has read its clock")
+				}
+				return "entries were misdated", nil
+			}), each(t.Nodes, func(n *rig.Node) error {
+				return errors.Join(hooksOf(n).disarm(point), hooksOf(n).disarm(point+faultpoint.Hit))
+			}))
+		}, err
+	}
+}

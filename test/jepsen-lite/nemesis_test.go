@@ -1,0 +1,244 @@
+//go:build jepsen
+
+package jepsen
+
+import (
+	"cmp"
+	"context"
+	"fmt"
+	"math/rand/v2"
+	"slices"
+	"strings"
+	"sync"
+	"time"
+
+	"github.com/lobbynode/lobbynode/shard/faultpoint"
+	"github.com/lobbynode/lobbynode/test/jepsen-lite/history"
+)
+
+const (
+	// hold is how long a fault lasts, unless it says otherwise.
+	hold = 3 * time.Second
+	// calm is the time between one recovery and the next fault.
+	calm = 700 * time.Millisecond
+	// effectLimit is how long a fault may take to have its effect.
+	effectLimit = 30 * time.Second
+)
+
+// A fault is a kind of harm.
+type fault struct {
+	kind, class string
+	// inject does the harm, and returns the function that ends it. One or the
+	// other must set the trial's Evidence.
+	inject       func(*trial) (heal func() error, err error)
+	needsNetwork bool
+	hold         time.Duration
+}
+
+// brief is the hold of a fault whose effect has been waited for already.
+const brief = time.Second
+
+func allFaults() []fault {
+	faults := []fault{
+		{kind: "kill-one", class: history.Node, inject: kill(1)},
+		{kind: "kill-majority", class: history.Quorum, inject: kill(2)},
+		{kind: "kill-all", class: history.Quorum, inject: kill(3), hold: leaseTTL + time.Second},
+		{kind: "pause-one", class: history.Node, inject: pause(1)},
+		{kind: "pause-majority", class: history.Quorum, inject: pause(2)},
+		{kind: "disk-full", class: history.Node, inject: fillDisk, hold: brief},
+		{kind: "disk-slow", class: history.Node, inject: slowDisk},
+		{kind: "disk-hung", class: history.Node, inject: hangDisk, hold: brief},
+		{kind: "torn-write", class: history.Node, inject: tearWrite, hold: brief},
+		{kind: "torn-log-tail", class: history.Node, inject: damage(logFiles, tearLastEntry), hold: brief},
+		{kind: "truncated-log", class: history.Node, inject: damage(logFiles, truncate), hold: brief},
+		{kind: "damaged-snapshot", class: history.Node, inject: damage("snapshots/*/state.bin", flipBit), hold: brief},
+		{kind: "damaged-snapshot-meta", class: history.Node, inject: damage("snapshots/*/meta.json", truncate), hold: brief},
+		{kind: "diverged-leader", class: history.Node, inject: diverge(true), hold: brief},
+		{kind: "diverged-follower", class: history.Node, inject: diverge(false), hold: brief},
+
+		{kind: "isolate-leader", class: history.Link, inject: partition(isolated), needsNetwork: true},
+		{kind: "halves", class: history.Link, inject: partition(halves), needsNetwork: true},
+		{kind: "bridge", class: history.Link, inject: partition(bridged), needsNetwork: true},
+		{kind: "one-way", class: history.Link, inject: partition(oneWay), needsNetwork: true},
+		{kind: "flapping", class: history.Link, inject: flap, needsNetwork: true, hold: 5 * time.Second},
+		{kind: "long-partition", class: history.Link, inject: partition(isolated), needsNetwork: true, hold: 62 * time.Second},
+		{kind: "delay", class: history.Link, inject: delay, needsNetwork: true},
+		{kind: "loss", class: history.Link, inject: lose, needsNetwork: true},
+
+		{kind: "agent-cut", class: history.Agent, inject: againstAgent(cutAgent), needsNetwork: true},
+		{kind: "agent-lost", class: history.Agent, inject: againstAgent(loseAgent), needsNetwork: true, hold: brief},
+		{kind: "agent-kill", class: history.Agent, inject: againstAgent(killAgent)},
+		{kind: "agent-pause", class: history.Agent, inject: againstAgent(pauseAgent)},
+		{kind: "game-kill", class: history.Game, inject: killGame, hold: brief},
+		{kind: "clock-forward", class: history.Clock, inject: jumpClock(+time.Hour)},
+		{kind: "clock-back", class: history.Clock, inject: jumpClock(-time.Hour)},
+	}
+	for _, point := range []faultpoint.Point{
+		faultpoint.BeforeAppend, faultpoint.AfterAppend, faultpoint.AfterCommit, faultpoint.BeforeDelivery,
+		faultpoint.AfterDelivery, faultpoint.MidSnapshot, faultpoint.MidCompaction, faultpoint.MidInstall,
+	} {
+		faults = append(faults, fault{kind: "crash-" + string(point), class: history.Node, inject: crashAt(point), hold: brief})
+	}
+	return faults
+}
+
+// choose returns the faults that a list names, or all if it is empty.
+func choose(list string) (faults []fault, err error) {
+	all := allFaults()
+	for kind := range strings.FieldsSeq(strings.ToLower(strings.ReplaceAll(list, ",", " "))) {
+		i := slices.IndexFunc(all, func(f fault) bool { return f.kind == kind })
+		if i < 0 {
+			return nil, fmt.Errorf("-faults: there is no %q; the kinds are %s", kind, strings.Join(kinds(all), ", "))
+		}
+		faults = append(faults, all[i])
+	}
+	if faults == nil {
+		return all, nil
+	}
+	return faults, nil
+}
+
+func kinds(faults []fault) (names []string) {
+	for _, f := range faults {
+		names = append(names, f.kind)
+	}
+	return names
+}
+
+func those(faults []fault, keep func(fault) bool) []fault {
+	return slices.DeleteFunc(slices.Clone(faults), func(f fault) bool { return !keep(f) })
+}
+
+func withoutNetwork(faults []fault) (possible []fault, leftOut []string) {
+	return those(faults, func(f fault) bool { return !f.needsNetwork }), kinds(those(faults, func(f fault) bool { return f.needsNetwork }))
+}
+
+func (f fault) ofNodes() bool { return f.class == history.Node || f.class == history.Quorum }
+func (f fault) ofLinks() bool { return f.class == history.Link }
+func (f fault) ofOther() bool { return !f.ofNodes() && !f.ofLinks() }
+func (f fault) long() bool    { return f.hold > time.Minute }
+
+// A round is the faults between two recoveries.
+type round struct {
+	// Each of these begins once the one before has taken effect, and ends after it.
+	// So a node that was killed comes back to a partition.
+	layered []fault
+	// These come one after another, meanwhile.
+	alongside []fault
+}
+
+// deal plans rounds in which every fault occurs. Those of nodes and links each
+// get a round, and some are joined by others.
+func deal(faults []fault, rng *rand.Rand) (rounds []round) {
+	others := those(faults, fault.ofOther)
+	rng.Shuffle(len(others), func(i, j int) { others[i], others[j] = others[j], others[i] })
+	links := those(faults, func(f fault) bool { return f.ofLinks() && !f.long() })
+	quick := those(others, func(f fault) bool { return f.kind != "agent-lost" })
+	for _, f := range those(faults, func(f fault) bool { return !f.ofOther() }) {
+		r := round{layered: []fault{f}}
+		if f.ofNodes() && len(links) > 0 && rng.IntN(4) == 0 {
+			r.layered = append(r.layered, pick(rng, links))
+		}
+		if f.long() {
+			r.alongside, others = others, nil
+		} else if len(quick) > 0 && rng.IntN(3) == 0 {
+			r.alongside = []fault{pick(rng, quick)}
+		}
+		rounds = append(rounds, r)
+	}
+	for _, f := range others {
+		rounds = append(rounds, round{alongside: []fault{f}})
+	}
+	rng.Shuffle(len(rounds), func(i, j int) { rounds[i], rounds[j] = rounds[j], rounds[i] })
+	return rounds
+}
+
+// makeFaults plays every round once, and then more until the time is up or the
+// cluster fails to recover.
+func (r *run) makeFaults(faults []fault, duration time.Duration) {
+	r.sleep(2 * time.Second)
+	for pass := 0; ; pass++ {
+		for i, round := range deal(faults, r.random("deal", pass)) {
+			left := duration - r.rec.Now()
+			if pass > 0 && left <= 0 {
+				return
+			}
+			if pass > 0 && len(faults) > 1 && slices.ContainsFunc(round.layered, func(f fault) bool { return f.long() && f.hold > left }) {
+				continue
+			}
+			if r.play(round, fmt.Sprint(pass, "/", i)); !r.recover() {
+				return
+			}
+			r.sleep(calm)
+		}
+	}
+}
+
+func (r *run) play(round round, name string) {
+	var trials []*trial
+	for _, f := range round.layered {
+		trials = append(trials, r.inject(f, name))
+	}
+	var alongside sync.WaitGroup
+	alongside.Go(func() {
+		for _, f := range round.alongside {
+			r.inject(f, name).finish()
+			r.sleep(calm)
+		}
+	})
+	for i, t := range trials {
+		if i > 0 {
+			r.sleep(brief)
+		}
+		t.finish()
+	}
+	alongside.Wait()
+}
+
+// A trial is one occurrence of a fault.
+type trial struct {
+	*run
+	history.Fault
+	rng   *rand.Rand
+	heal  func() error
+	until time.Time
+}
+
+func (r *run) inject(f fault, round string) *trial {
+	t := &trial{run: r, rng: r.random(round, f.kind), Fault: history.Fault{Kind: f.kind, Class: f.class, Start: r.rec.Now()}}
+	var err error
+	t.heal, err = f.inject(t)
+	t.note(err)
+	t.until = time.Now().Add(cmp.Or(f.hold, hold))
+	return t
+}
+
+// begin marks the moment of the harm, after any wait for a target.
+func (t *trial) begin(target ...string) { t.Target, t.Start = strings.Join(target, ","), t.rec.Now() }
+
+func (t *trial) finish() {
+	if t.sleep(time.Until(t.until)); t.heal != nil {
+		t.note(t.heal())
+	}
+	t.End = t.rec.Now()
+	t.rec.Fault(t.Fault)
+	t.t.Logf("%6.1fs %-22s %-12s %.120s", t.Start.Seconds(), t.Kind, t.Target, cmp.Or(t.Failure, t.Evidence))
+}
+
+func (t *trial) note(err error) {
+	if err != nil {
+		t.Failure = cmp.Or(t.Failure, err.Error())
+	}
+}
+
+// awaitEffect waits for evidence, and keeps it.
+func (t *trial) awaitEffect(look func(context.Context) (evidence string, err error)) error {
+	return t.await(effectLimit, func(ctx context.Context) error {
+		evidence, err := look(ctx)
+		if err != nil {
+			return fmt.Errorf("it did not take effect: %w", err)
+		}
+		t.Evidence = evidence
+		return nil
+	})
+}

@@ -1,0 +1,77 @@
+//go:build jepsen
+
+package jepsen
+
+import (
+	"cmp"
+	"crypto/sha256"
+	"fmt"
+	"strconv"
+	"strings"
+
+	"google.golang.org/protobuf/proto"
+
+	"github.com/lobbynode/lobbynode/api/lobbyv1"
+	"github.com/lobbynode/lobbynode/test/jepsen-lite/history"
+)
+
+// stranger is the number of a player who is not of the episode.
+const stranger = 63
+
+// observe notes what the checkers need of a response.
+func (r *run) observe(op history.Op, response proto.Message) answer {
+	a := answer{Op: op}
+	if op.Request != "" {
+		data, _ := proto.MarshalOptions{Deterministic: true}.Marshal(response) // It has just been decoded.
+		a.Answer = fmt.Sprintf("%.6x", sha256.Sum256(data))
+	}
+	switch m := response.(type) {
+	case *lobbyv1.LoginResponse:
+		a.Epoch, a.session = m.Epoch, credential{m.SessionToken, m.Epoch}
+	case interface{ GetRoomId() string }:
+		a.Room = m.GetRoomId()
+	case interface{ GetRoom() *lobbyv1.Room }:
+		a.Room, a.Ended = m.GetRoom().GetId(), m.GetRoom().GetClosedReason()
+		for _, member := range m.GetRoom().GetMembers() {
+			a.Present = append(a.Present, a.numberOf(member.PlayerId))
+		}
+	case interface{ GetInstance() *lobbyv1.Instance }:
+		i := m.GetInstance()
+		a.Instance, a.Match, a.Host, a.Ended = i.GetId(), i.GetMatchId(), r.hostAt(i.GetAddress()), i.GetClosedReason()
+		for _, seat := range i.GetSeats() {
+			if a.Present = append(a.Present, a.numberOf(seat.PlayerId)); seat.State == lobbyv1.SeatState_SEAT_STATE_HELD {
+				a.Held = append(a.Held, a.numberOf(seat.PlayerId))
+			}
+		}
+	case interface{ GetTicket() *lobbyv1.Ticket }:
+		a.ticket = m.GetTicket()
+		a.Instance, a.Match, a.Host = a.ticket.GetInstanceId(), a.ticket.GetMatchId(), r.hostAt(a.ticket.GetAddress())
+	case *lobbyv1.GetMatchResponse:
+		a.Match, a.Outcome = m.Match.GetId(), outcomeOf(m.Match)
+	}
+	return a
+}
+
+func (a answer) numberOf(player string) int {
+	n, err := strconv.Atoi(strings.TrimPrefix(player, a.Key+"/"))
+	if err != nil {
+		return stranger
+	}
+	return n
+}
+
+func (r *run) hostAt(address string) string {
+	for _, a := range r.Agents {
+		if a.IP == address {
+			return a.Name
+		}
+	}
+	return ""
+}
+
+func outcomeOf(m *lobbyv1.Match) *history.Outcome {
+	return &history.Outcome{
+		Kind: m.GetOutcome(), Final: m.GetFinal(), Revision: int(m.GetRevision()),
+		Result: cmp.Or(m.GetResultJson(), m.GetCause()), Winner: m.GetResult().GetFields()["winner"].GetStringValue(),
+	}
+}

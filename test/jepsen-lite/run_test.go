@@ -1,0 +1,250 @@
+//go:build jepsen
+
+package jepsen
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"hash/fnv"
+	"math/rand/v2"
+	"os"
+	"path/filepath"
+	"sync"
+	"sync/atomic"
+	"testing"
+	"time"
+
+	"github.com/lobbynode/lobbynode/api/lobbyv1"
+	"github.com/lobbynode/lobbynode/client"
+	"github.com/lobbynode/lobbynode/shard/faultpoint"
+	"github.com/lobbynode/lobbynode/test/jepsen-lite/check"
+	"github.com/lobbynode/lobbynode/test/jepsen-lite/history"
+	"github.com/lobbynode/lobbynode/test/jepsen-lite/network"
+	"github.com/lobbynode/lobbynode/test/rig"
+)
+
+const (
+	shards = 4
+
+	// The caps are small, so that a few clients keep meeting them.
+	roomCapacity = 3
+	seatCapacity = 3
+	maxRooms     = 16
+	maxInstances = 2
+
+	leaseTTL         = 4 * time.Second
+	requestRetention = 30 * time.Second
+	hostLostTimeout  = 8 * time.Second
+
+	// recoveryLimit is how soon after healing every node must serve reads and
+	// writes, and every host be online.
+	recoveryLimit = 15 * time.Second
+	// snapshotBytes has each replica take a snapshot every few seconds.
+	snapshotBytes = 256 << 10
+)
+
+func settings(duration time.Duration) check.Settings {
+	return check.Settings{
+		RoomCapacity: roomCapacity, SeatCapacity: seatCapacity, MaxRooms: maxRooms, MaxInstances: maxInstances,
+		LeaseTTL: leaseTTL, RequestRetention: requestRetention, Recovery: recoveryLimit, Search: 30 * time.Second,
+		Faults: max(1, 200*int(duration/(30*time.Minute))),
+	}
+}
+
+// The seats fleet's timeouts outlast an episode, so its model needs no clock.
+const gameFile = `
+[lobby]
+max_rooms         = %[1]d
+lease_ttl         = %[2]q
+request_retention = %[3]q
+host_lost_timeout = %[4]q
+wait_timeout      = "0s"
+session_idle      = "24h"
+
+[fleet.arena]
+command             = ["$LOBBYNODE", "example-server", "--wait", "1s", "--silence", "3s"]
+warm_pool           = 1
+warm_cooldown       = "1s"
+reuse               = true
+reservation_timeout = "15s"
+reconnect_window    = "15s"
+empty_grace         = "5s"
+stop_grace          = "2s"
+
+[fleet.seats]
+command     = ["$LOBBYNODE", "example-server"]
+empty_grace = "5s"
+
+[fleet.permits]
+command       = ["$LOBBYNODE", "example-server"]
+max_instances = %[5]d
+empty_grace   = "5s"
+
+[mode.duel]
+fleets        = ["arena"]
+team_size     = 1
+entry         = ["private", "backend"]
+queue_timeout = "15s"
+
+[mode.seats]
+fleets        = ["seats"]
+teams         = 1
+team_size     = %[6]d
+queue_timeout = "15s"
+
+[mode.permits]
+fleets    = ["permits"]
+team_size = 1
+`
+
+// A run is a cluster, its clients and its history.
+type run struct {
+	*rig.Cluster
+	ctx  context.Context
+	t    *testing.T
+	seed uint64
+	rec  *history.Recorder
+	// net is nil on loopback. Its hosts are the nodes and then the agents.
+	net *network.Network
+
+	// doors has a client for each node, which makes one attempt at a call.
+	doors   []*client.Client
+	backend string
+
+	stopping atomic.Bool
+	repeats  sync.WaitGroup
+	// playing has the ticket of each match in which moves are being made, by episode.
+	playing sync.Map
+	// ledger has the sessions to read back, by episode.
+	ledger sync.Map
+	cursor string
+
+	// victim is the only node whose files are ever damaged.
+	victim *rig.Node
+	exits  check.Verdict
+}
+
+func start(ctx context.Context, t *testing.T, net *network.Network, dir string, seed uint64) (*run, error) {
+	r := &run{ctx: ctx, t: t, seed: seed, net: net}
+	specs := make([]rig.Spec, 5)
+	for i := range specs {
+		if net != nil {
+			specs[i] = rig.Spec{IP: net.Hosts[i].IP, Prefix: net.Hosts[i].Prefix()}
+		}
+		if i < 3 {
+			specs[i].Env = []string{faultpoint.Env + "=" + filepath.Join(dir, fmt.Sprint("node", i, hooksSuffix))}
+		} else {
+			specs[i].Flags = []string{"--capacity", "8"} // Too few for one host to take everything.
+		}
+	}
+	var err error
+	r.Cluster, err = rig.Start(ctx, rig.Config{
+		Binaries: rig.Binaries{Lobbynode: filepath.Join(dir, "bin", "lobbynode"), Stunt: filepath.Join(dir, "bin", "stunt")},
+		Dir:      dir, Nodes: specs[:3], Agents: specs[3:], Shards: shards,
+		Game: fmt.Sprintf(gameFile, maxRooms, leaseTTL, requestRetention, hostLostTimeout, maxInstances, seatCapacity),
+	})
+	if err != nil {
+		return nil, err
+	}
+	if err := r.connect(); err != nil {
+		return nil, errors.Join(err, r.Close())
+	}
+	r.victim, r.rec = pick(r.random("victim"), r.Nodes), history.NewRecorder()
+	return r, nil
+}
+
+func (r *run) connect() error {
+	key, err := r.Admin.Cluster().CreateKey(r.ctx, &lobbyv1.CreateKeyRequest{Name: "workloads", Role: "backend"})
+	if err != nil {
+		return err
+	}
+	r.backend = key.Secret
+	for _, n := range r.Nodes {
+		door, err := r.Client(client.Options{RetryFor: time.Nanosecond}, n)
+		if err := errors.Join(err, hooksOf(n).reset()); err != nil {
+			return err
+		}
+		r.doors = append(r.doors, door)
+	}
+	return nil
+}
+
+// close ends every process. It keeps the data and the binaries only of a run that failed.
+func (r *run) close() {
+	err := r.Close()
+	for _, door := range r.doors {
+		door.Close()
+	}
+	entries, _ := os.ReadDir(r.Dir)
+	for _, e := range entries {
+		if ext := filepath.Ext(e.Name()); !r.t.Failed() && ext != ".log" && ext != ".html" && ext != ".jsonl" {
+			err = errors.Join(err, os.RemoveAll(filepath.Join(r.Dir, e.Name())))
+		}
+	}
+	must(r.t, err)
+}
+
+// random returns a source that depends only on the seed and the name.
+func (r *run) random(name ...any) *rand.Rand {
+	h := fnv.New64a()
+	fmt.Fprintln(h, name...)
+	return rand.New(rand.NewPCG(r.seed, h.Sum64()))
+}
+
+func pick[T any](rng *rand.Rand, from []T) T { return from[rng.IntN(len(from))] }
+
+func between(rng *rand.Rand, least, most time.Duration) time.Duration {
+	return least + time.Duration(rng.Int64N(int64(most-least)))
+}
+
+func (r *run) sleep(d time.Duration) {
+	select {
+	case <-time.After(d):
+	case <-r.ctx.Done():
+	}
+}
+
+// await repeats a check until it returns nil, for a limited time.
+func (r *run) await(limit time.Duration, check func(context.Context) error) error {
+	ctx, cancel := context.WithTimeout(r.ctx, limit)
+	defer cancel()
+	return rig.Until(ctx, func() error { return check(ctx) })
+}
+
+// startWorkloads runs episodes until the function that it returns is called,
+// which waits for those in progress.
+func (r *run) startWorkloads() (stop func()) {
+	var workers sync.WaitGroup
+	for _, w := range []struct {
+		name    string
+		workers int
+		episode func(*actor)
+	}{
+		{history.Members, 2, raceForRoom},
+		{history.Rooms, 1, raceForMaxRooms},
+		{history.Seats, 1, raceForSeats},
+		{history.Permits, 1, raceForPermits},
+		{history.Sessions, 2, raceLogins},
+		{history.Leases, 3, fallSilent},
+		{history.Ledger, 2, writeLedger},
+		{history.Matches, 4, playMatch},
+		{history.Matches, 1, followResults},
+	} {
+		episodes := new(atomic.Int64)
+		for range w.workers {
+			workers.Go(func() {
+				for !r.stopping.Load() && r.ctx.Err() == nil {
+					a := r.newActor(w.name, int(episodes.Add(1)))
+					w.episode(a)
+					a.think()
+				}
+			})
+		}
+	}
+	return func() {
+		r.stopping.Store(true)
+		workers.Wait()
+		r.repeats.Wait()
+	}
+}
