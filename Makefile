@@ -41,10 +41,9 @@ lint: $(TOOLS)/golangci-lint $(TOOLS)/buf
 	$(TOOLS)/golangci-lint run
 	$(TOOLS)/buf lint
 
-# PROTO=dir generates one directory.
 generate: $(TOOLS)/buf
-	$(TOOLS)/buf format --write $(PROTO:%=--path %)
-	$(TOOLS)/buf generate $(PROTO:%=--path %)
+	$(TOOLS)/buf format --write
+	$(TOOLS)/buf generate
 
 check-generated: generate
 	@test -z "$$(git status --porcelain -- '*.proto' '*.pb.go' '*.connect.go' | tee /dev/stderr)" || \

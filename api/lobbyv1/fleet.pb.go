@@ -83,8 +83,8 @@ type Fleet struct {
 	// Rises whenever a change to the fleet needs new processes.
 	Build uint64 `protobuf:"varint,3,opt,name=build,proto3" json:"build,omitempty"`
 	// `steady`; `rolling` while idle instances of older builds remain; `halted`
-	// while the newest build has only ever failed; `removed` while its last
-	// matches finish.
+	// while the newest build has only ever failed, to start or to take a match;
+	// `removed` while its last matches finish.
 	Status       string `protobuf:"bytes,4,opt,name=status,proto3" json:"status,omitempty"`
 	MaxInstances int32  `protobuf:"varint,5,opt,name=max_instances,json=maxInstances,proto3" json:"max_instances,omitempty"`
 	WarmPool     int32  `protobuf:"varint,6,opt,name=warm_pool,json=warmPool,proto3" json:"warm_pool,omitempty"`
@@ -100,7 +100,7 @@ type Fleet struct {
 	Waiting int32 `protobuf:"varint,11,opt,name=waiting,proto3" json:"waiting,omitempty"`
 	// Why they wait: `max_instances`, `no_host` or `backing_off`.
 	WaitingReason string `protobuf:"bytes,12,opt,name=waiting_reason,json=waitingReason,proto3" json:"waiting_reason,omitempty"`
-	// The last failed launch, until one of the newest build succeeds.
+	// The last failure to start or to take a match, until the newest build succeeds.
 	LastError     string `protobuf:"bytes,13,opt,name=last_error,json=lastError,proto3" json:"last_error,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache

@@ -50,6 +50,10 @@ func (f *fleet) adopt(m *pb.Configure) {
 	state := &pb.BuildState{Build: build}
 	for i, b := range f.Builds {
 		if proto.Equal(b.Build.Settings, build.Settings) && b.Build.JoinTokenSecret == build.JoinTokenSecret {
+			// Only a match can show that a deaf build works, so it gets one only when asked.
+			if b.Deaf {
+				b.Deaf, b.Proven, b.Failed, f.CooldownUntil = false, false, false, 0
+			}
 			if i == 0 {
 				return
 			}
@@ -78,45 +82,63 @@ func (f *fleet) interchangeable(b *pb.BuildState) bool {
 	return f.Settings != nil && b.Build.Settings.Version == f.Settings.Version
 }
 
-// fallback returns the build that stands in while the newest is unproven, or nil.
+// usable reports whether a build's idle instances may be claimed.
+func (f *fleet) usable(b *pb.BuildState) bool {
+	return f.interchangeable(b) && (!b.Deaf || b == f.Builds[0] && f.fallback() == nil)
+}
+
+// fallback returns the build that stands in while the newest is unproven or deaf, or nil.
 func (f *fleet) fallback() *pb.BuildState {
+	if b := f.newestThat(func(b *pb.BuildState) bool { return b.Proven && !b.Deaf }); b != nil && b != f.Builds[0] {
+		return b
+	}
+	return nil
+}
+
+func (f *fleet) newestThat(is func(*pb.BuildState) bool) *pb.BuildState {
 	for _, b := range f.Builds {
-		if b.Proven && f.interchangeable(b) {
-			if b == f.Builds[0] {
-				return nil
-			}
+		if is(b) && f.interchangeable(b) {
 			return b
 		}
 	}
 	return nil
 }
 
-// halted reports whether the newest build has only ever failed.
-func halted(f *pb.Fleet) bool { return f.Builds[0].Failed && !f.Builds[0].Proven }
+// halted reports whether the newest build has only ever failed, to start or to take a match.
+func halted(f *pb.Fleet) bool {
+	newest := f.Builds[0]
+	return newest.Failed && !newest.Proven || newest.Deaf
+}
 
-func (f *fleet) launched(p *pb.Permit) {
-	b := f.build(p.Build)
-	if b == f.Builds[0] {
+// judge learns about a build from one of its instances.
+func (f *fleet) judge(p *pb.Permit, m *pb.InstanceNews) {
+	b, was := f.build(p.Build), halted(f.Fleet)
+	if m.Launched {
+		b.Proven = true
+		f.Backoffs = slices.DeleteFunc(f.Backoffs, func(b *pb.Backoff) bool { return b.HostId == p.HostId && b.Build == p.Build })
+	}
+	if m.Acknowledged {
+		b.Played, b.Deaf = true, false
+	}
+	switch {
+	case m.LaunchError != "":
+		b.Failed, f.LastError = true, m.LaunchError
+		f.backOff(p)
+	case m.MatchError != "":
+		b.Deaf, f.LastError = !b.Played, m.MatchError
+	case b == f.Builds[0] && !b.Deaf && (m.Launched || m.Acknowledged):
 		f.LastError = ""
 	}
-	b.Proven = true
-	f.Backoffs = slices.DeleteFunc(f.Backoffs, func(b *pb.Backoff) bool { return b.HostId == p.HostId && b.Build == p.Build })
-}
-
-func (f *fleet) launchFailed(p *pb.Permit, why string) {
-	was := halted(f.Fleet)
-	f.build(p.Build).Failed, f.LastError = true, why
-	f.backOff(p)
 	if !was && halted(f.Fleet) {
-		f.tx.Emit(game.EventRollHalted, "fleet", f.name(), "build", strconv.FormatUint(p.Build, 10), "error", why)
+		f.tx.Emit(game.EventRollHalted, "fleet", f.name(), "build", strconv.FormatUint(p.Build, 10), "error", f.LastError)
 	}
 }
 
+// forgetBuilds keeps those with instances, and those that the fleet may yet fall back on.
 func (f *fleet) forgetBuilds() {
-	var newest *pb.BuildState
+	keep := []*pb.BuildState{f.fallback(), f.newestThat((*pb.BuildState).GetPlayed)}
 	if f.Settings != nil {
-		newest = f.Builds[0]
+		keep = append(keep, f.Builds[0])
 	}
-	fallback := f.fallback()
-	f.Builds = slices.DeleteFunc(f.Builds, func(b *pb.BuildState) bool { return size(b) == 0 && b != newest && b != fallback })
+	f.Builds = slices.DeleteFunc(f.Builds, func(b *pb.BuildState) bool { return size(b) == 0 && !slices.Contains(keep, b) })
 }

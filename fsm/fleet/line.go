@@ -82,7 +82,7 @@ func (f *fleet) sendBack(b *pb.Booking, next pb.Unplaced_Next, why *fsm.Refusal,
 // serve claims an idle instance for a booking, or starts one.
 func (f *fleet) serve(b *pb.Booking) obstacle {
 	for _, build := range f.Builds {
-		if b.MatchId == "" || build.Idle == 0 || !f.interchangeable(build) {
+		if b.MatchId == "" || build.Idle == 0 || !f.usable(build) {
 			continue
 		}
 		if p := pool.First(f.tx, poolPrefix(build.Build.Id, b.Region)); p != nil {

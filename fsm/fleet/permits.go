@@ -62,12 +62,7 @@ func (f *fleet) instanceNews(m *pb.InstanceNews) {
 	if p == nil {
 		return
 	}
-	if m.Launched {
-		f.launched(p)
-	}
-	if m.LaunchError != "" {
-		f.launchFailed(p, m.LaunchError)
-	}
+	f.judge(p, m)
 	if m.Spare {
 		if p.Use == pb.Use_USE_IDLE && f.idle() > f.Settings.GetWarmPool() {
 			f.retire(p, game.EmptyReap)

@@ -15,7 +15,7 @@ func (f *fleet) refill() {
 	var why obstacle
 	switch fallback := f.fallback(); {
 	case fallback != nil:
-		if size(newest) == 0 && (floor > 0 || newest.Failed) {
+		if size(newest) == 0 && !newest.Deaf && (floor > 0 || newest.Failed) {
 			why = f.spawn(newest, nil)
 		}
 		f.topUp(fallback, floor-total(older, pooled))
@@ -65,7 +65,7 @@ func (f *fleet) makeRoom() {
 // do without them.
 func (f *fleet) retireOutdated() {
 	for i, b := range slices.Backward(f.Builds) {
-		for b.Idle > 0 && (!f.interchangeable(b) || i > 0 && f.idle() > f.Settings.WarmPool) {
+		for b.Idle > 0 && (!f.usable(b) || i > 0 && f.idle() > f.Settings.WarmPool) {
 			f.retireOne(b)
 		}
 	}

@@ -97,8 +97,11 @@ func (i *instance) stop(reason string) {
 	}
 	i.ClosedReason = reason
 	failedLaunch := i.State == spawning && (reason == game.SpawnFailed || reason == game.Exited || reason == game.StartupTimeout)
-	if failedLaunch {
-		i.news.LaunchError = strings.TrimSuffix(reason+": "+i.ClosedDetail, ": ")
+	switch why := strings.TrimSuffix(reason+": "+i.ClosedDetail, ": "); {
+	case failedLaunch:
+		i.news.LaunchError = why
+	case reason == game.SetMatchFailed && i.PausedSince == 0: // A silent host says nothing of the build.
+		i.news.MatchError = why
 	}
 	i.tx.Resume(i.SpawnCall).Refuse(i.errClosed())
 	i.SpawnCall = nil

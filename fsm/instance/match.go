@@ -22,6 +22,8 @@ func (i *instance) book(b *pb.Booking) error {
 		why = i.checkAssignment(b)
 	} else if i.Use != pb.Use_USE_IDLE {
 		why = refuse.InstanceLimit.Because("the instance that was claimed for it was taken first; try again")
+	} else if why = i.checkNew(b); why != nil {
+		i.stop(game.Finished) // Or the fleet would claim it for the same match again.
 	}
 	if why != nil {
 		i.tx.Send(key.Match(b.MatchId), game.Unplaced(b, pb.Unplaced_NEXT_RETRY, why, ""))
@@ -33,9 +35,21 @@ func (i *instance) book(b *pb.Booking) error {
 	return nil
 }
 
+// pastMatches is more than an agent remembers.
+const pastMatches = 16
+
+// checkNew refuses the ID of a match that was played here and has since been
+// forgotten. The agent's reports of the old match would pass for the new one's.
+func (i *instance) checkNew(b *pb.Booking) *fsm.Refusal {
+	if slices.Contains(i.PastMatches, b.MatchId) {
+		return refuse.WrongState.Because("instance %s has already played a match %q; use a new matchId", i.Id, b.MatchId)
+	}
+	return nil
+}
+
 // checkAssignment completes a booking that named this instance.
 func (i *instance) checkAssignment(b *pb.Booking) *fsm.Refusal {
-	if err := i.mustRun(); err != nil {
+	if err := cmp.Or(i.mustRun(), i.checkNew(b)); err != nil {
 		return err
 	}
 	if i.Booking != nil {
@@ -102,7 +116,7 @@ func (i *instance) failBooking(failedLaunch bool) {
 func (i *instance) acknowledged() {
 	b := i.Booking
 	mode := cmp.Or(game.Find(game.Settings(i.tx).Modes, b.Mode), game.DefaultMode(b.Mode, game.Lobby(i.tx)))
-	i.Play = &pb.Play{ResultOptional: mode.ResultOptional}
+	i.Play, i.news.Acknowledged = &pb.Play{ResultOptional: mode.ResultOptional}, true
 	i.enter(allocated, mode.MaxDuration)
 	i.tx.Send(key.Match(b.MatchId), &pb.Started{
 		InstanceId: i.Id, HostId: i.HostId, Mode: b.Mode, Version: i.fleet().Version, Players: i.roster(false),
@@ -156,6 +170,7 @@ func (i *instance) afterMatch() {
 
 func (i *instance) readyAgain() {
 	i.tx.Emit(game.EventReadyAgain, "instance", i.Id, "fleet", i.fleet().Name, "match", i.Booking.MatchId)
+	i.PastMatches = append(i.PastMatches[max(0, len(i.PastMatches)+1-pastMatches):], i.Booking.MatchId)
 	i.Booking, i.Play, i.Seats, i.Shape = nil, nil, nil, shapeOf(nil)
 	i.index()
 	i.becomeReady()

@@ -277,10 +277,13 @@ type BuildState struct {
 	Proven bool `protobuf:"varint,2,opt,name=proven,proto3" json:"proven,omitempty"`
 	Failed bool `protobuf:"varint,3,opt,name=failed,proto3" json:"failed,omitempty"`
 	// Its instances, by use.
-	Warming       int32 `protobuf:"varint,4,opt,name=warming,proto3" json:"warming,omitempty"`
-	Idle          int32 `protobuf:"varint,5,opt,name=idle,proto3" json:"idle,omitempty"`
-	Busy          int32 `protobuf:"varint,6,opt,name=busy,proto3" json:"busy,omitempty"`
-	Leaving       int32 `protobuf:"varint,7,opt,name=leaving,proto3" json:"leaving,omitempty"`
+	Warming int32 `protobuf:"varint,4,opt,name=warming,proto3" json:"warming,omitempty"`
+	Idle    int32 `protobuf:"varint,5,opt,name=idle,proto3" json:"idle,omitempty"`
+	Busy    int32 `protobuf:"varint,6,opt,name=busy,proto3" json:"busy,omitempty"`
+	Leaving int32 `protobuf:"varint,7,opt,name=leaving,proto3" json:"leaving,omitempty"`
+	// An instance of it has acknowledged a match; none has, and one has failed to.
+	Played        bool `protobuf:"varint,8,opt,name=played,proto3" json:"played,omitempty"`
+	Deaf          bool `protobuf:"varint,9,opt,name=deaf,proto3" json:"deaf,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -362,6 +365,20 @@ func (x *BuildState) GetLeaving() int32 {
 		return x.Leaving
 	}
 	return 0
+}
+
+func (x *BuildState) GetPlayed() bool {
+	if x != nil {
+		return x.Played
+	}
+	return false
+}
+
+func (x *BuildState) GetDeaf() bool {
+	if x != nil {
+		return x.Deaf
+	}
+	return false
 }
 
 type Line struct {
@@ -668,7 +685,10 @@ type InstanceNews struct {
 	Launched    bool   `protobuf:"varint,3,opt,name=launched,proto3" json:"launched,omitempty"`
 	LaunchError string `protobuf:"bytes,4,opt,name=launch_error,json=launchError,proto3" json:"launch_error,omitempty"`
 	// It has been idle for empty_grace, and can go if the pool is over its size.
-	Spare         bool `protobuf:"varint,5,opt,name=spare,proto3" json:"spare,omitempty"`
+	Spare bool `protobuf:"varint,5,opt,name=spare,proto3" json:"spare,omitempty"`
+	// It has just acknowledged a match, or has just failed to.
+	Acknowledged  bool   `protobuf:"varint,6,opt,name=acknowledged,proto3" json:"acknowledged,omitempty"`
+	MatchError    string `protobuf:"bytes,7,opt,name=match_error,json=matchError,proto3" json:"match_error,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -738,6 +758,20 @@ func (x *InstanceNews) GetSpare() bool {
 	return false
 }
 
+func (x *InstanceNews) GetAcknowledged() bool {
+	if x != nil {
+		return x.Acknowledged
+	}
+	return false
+}
+
+func (x *InstanceNews) GetMatchError() string {
+	if x != nil {
+		return x.MatchError
+	}
+	return ""
+}
+
 // Tend tells a fleet that hosts may have room.
 type Tend struct {
 	state         protoimpl.MessageState `protogen:"open.v1"`
@@ -798,7 +832,7 @@ const file_fsm_pb_fleet_proto_rawDesc = "" +
 	"\x05Build\x12\x0e\n" +
 	"\x02id\x18\x01 \x01(\x04R\x02id\x126\n" +
 	"\bsettings\x18\x02 \x01(\v2\x1a.lobby.state.FleetSettingsR\bsettings\x12*\n" +
-	"\x11join_token_secret\x18\x03 \x01(\tR\x0fjoinTokenSecret\"\xc2\x01\n" +
+	"\x11join_token_secret\x18\x03 \x01(\tR\x0fjoinTokenSecret\"\xee\x01\n" +
 	"\n" +
 	"BuildState\x12(\n" +
 	"\x05build\x18\x01 \x01(\v2\x12.lobby.state.BuildR\x05build\x12\x16\n" +
@@ -807,7 +841,9 @@ const file_fsm_pb_fleet_proto_rawDesc = "" +
 	"\awarming\x18\x04 \x01(\x05R\awarming\x12\x12\n" +
 	"\x04idle\x18\x05 \x01(\x05R\x04idle\x12\x12\n" +
 	"\x04busy\x18\x06 \x01(\x05R\x04busy\x12\x18\n" +
-	"\aleaving\x18\a \x01(\x05R\aleaving\"6\n" +
+	"\aleaving\x18\a \x01(\x05R\aleaving\x12\x16\n" +
+	"\x06played\x18\b \x01(\bR\x06played\x12\x12\n" +
+	"\x04deaf\x18\t \x01(\bR\x04deaf\"6\n" +
 	"\x04Line\x12\x16\n" +
 	"\x06region\x18\x01 \x01(\tR\x06region\x12\x16\n" +
 	"\x06length\x18\x02 \x01(\x05R\x06length\"s\n" +
@@ -828,14 +864,17 @@ const file_fsm_pb_fleet_proto_rawDesc = "" +
 	"\x04name\x18\x01 \x01(\fR\x04name\"o\n" +
 	"\tConfigure\x126\n" +
 	"\bsettings\x18\x01 \x01(\v2\x1a.lobby.state.FleetSettingsR\bsettings\x12*\n" +
-	"\x11join_token_secret\x18\x02 \x01(\tR\x0fjoinTokenSecret\"\xa8\x01\n" +
+	"\x11join_token_secret\x18\x02 \x01(\tR\x0fjoinTokenSecret\"\xed\x01\n" +
 	"\fInstanceNews\x12\x1f\n" +
 	"\vinstance_id\x18\x01 \x01(\tR\n" +
 	"instanceId\x12\"\n" +
 	"\x03use\x18\x02 \x01(\x0e2\x10.lobby.state.UseR\x03use\x12\x1a\n" +
 	"\blaunched\x18\x03 \x01(\bR\blaunched\x12!\n" +
 	"\flaunch_error\x18\x04 \x01(\tR\vlaunchError\x12\x14\n" +
-	"\x05spare\x18\x05 \x01(\bR\x05spare\"\x06\n" +
+	"\x05spare\x18\x05 \x01(\bR\x05spare\x12\"\n" +
+	"\facknowledged\x18\x06 \x01(\bR\facknowledged\x12\x1f\n" +
+	"\vmatch_error\x18\a \x01(\tR\n" +
+	"matchError\"\x06\n" +
 	"\x04Tend*f\n" +
 	"\x03Use\x12\x13\n" +
 	"\x0fUSE_UNSPECIFIED\x10\x00\x12\x0f\n" +

@@ -116,9 +116,11 @@ type Instance struct {
 	// The fleet has had that offer.
 	Offered bool `protobuf:"varint,24,opt,name=offered,proto3" json:"offered,omitempty"`
 	// What its fleet has been told.
-	Use           Use    `protobuf:"varint,25,opt,name=use,proto3,enum=lobby.state.Use" json:"use,omitempty"`
-	ClosedReason  string `protobuf:"bytes,26,opt,name=closed_reason,json=closedReason,proto3" json:"closed_reason,omitempty"`
-	ClosedDetail  string `protobuf:"bytes,27,opt,name=closed_detail,json=closedDetail,proto3" json:"closed_detail,omitempty"`
+	Use          Use    `protobuf:"varint,25,opt,name=use,proto3,enum=lobby.state.Use" json:"use,omitempty"`
+	ClosedReason string `protobuf:"bytes,26,opt,name=closed_reason,json=closedReason,proto3" json:"closed_reason,omitempty"`
+	ClosedDetail string `protobuf:"bytes,27,opt,name=closed_detail,json=closedDetail,proto3" json:"closed_detail,omitempty"`
+	// The last matches that it played before it was reused.
+	PastMatches   []string `protobuf:"bytes,28,rep,name=past_matches,json=pastMatches,proto3" json:"past_matches,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -340,6 +342,13 @@ func (x *Instance) GetClosedDetail() string {
 		return x.ClosedDetail
 	}
 	return ""
+}
+
+func (x *Instance) GetPastMatches() []string {
+	if x != nil {
+		return x.PastMatches
+	}
+	return nil
 }
 
 type Shape struct {
@@ -1217,7 +1226,7 @@ var File_fsm_pb_instance_proto protoreflect.FileDescriptor
 
 const file_fsm_pb_instance_proto_rawDesc = "" +
 	"\n" +
-	"\x15fsm/pb/instance.proto\x12\vlobby.state\x1a\x1aapi/lobbyv1/instance.proto\x1a\x13fsm/pb/engine.proto\x1a\x12fsm/pb/fleet.proto\x1a\x12fsm/pb/match.proto\x1a\x13fsm/pb/player.proto\"\xa4\a\n" +
+	"\x15fsm/pb/instance.proto\x12\vlobby.state\x1a\x1aapi/lobbyv1/instance.proto\x1a\x13fsm/pb/engine.proto\x1a\x12fsm/pb/fleet.proto\x1a\x12fsm/pb/match.proto\x1a\x13fsm/pb/player.proto\"\xc7\a\n" +
 	"\bInstance\x12\x0e\n" +
 	"\x02id\x18\x01 \x01(\tR\x02id\x12-\n" +
 	"\x05state\x18\x02 \x01(\x0e2\x17.lobby.v1.InstanceStateR\x05state\x12\x1a\n" +
@@ -1253,7 +1262,8 @@ const file_fsm_pb_instance_proto_rawDesc = "" +
 	"\aoffered\x18\x18 \x01(\bR\aoffered\x12\"\n" +
 	"\x03use\x18\x19 \x01(\x0e2\x10.lobby.state.UseR\x03use\x12#\n" +
 	"\rclosed_reason\x18\x1a \x01(\tR\fclosedReason\x12#\n" +
-	"\rclosed_detail\x18\x1b \x01(\tR\fclosedDetail\"u\n" +
+	"\rclosed_detail\x18\x1b \x01(\tR\fclosedDetail\x12!\n" +
+	"\fpast_matches\x18\x1c \x03(\tR\vpastMatches\"u\n" +
 	"\x05Shape\x12\x12\n" +
 	"\x04mode\x18\x01 \x01(\tR\x04mode\x12\x1a\n" +
 	"\bcapacity\x18\x02 \x01(\x05R\bcapacity\x12\x14\n" +
