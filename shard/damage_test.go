@@ -102,6 +102,12 @@ func TestDamageWhileRunningStopsTheReplica(t *testing.T) {
 	says(t, <-s.failed, "is damaged")
 }
 
+func TestLockedLogIsNoDamage(t *testing.T) {
+	s := newSolo(t, Limits{})
+	_, err := openDisk(s.config.Dir, nil, nil)
+	says(t, err, "no other program has it open")
+}
+
 func TestHalfRemovedSnapshotIsNoDamage(t *testing.T) {
 	s := newSolo(t, Limits{})
 	must(t, s.raft.Snapshot().Error())

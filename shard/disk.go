@@ -11,7 +11,6 @@ import (
 
 	"github.com/hashicorp/go-hclog"
 	"github.com/hashicorp/raft"
-	bolterrors "go.etcd.io/bbolt/errors"
 
 	"github.com/lobbynode/lobbynode/shard/faultpoint"
 )
@@ -75,13 +74,11 @@ func openDisk(dir string, logger hclog.Logger, fail func(error)) (*disk, error) 
 	}
 	d := &disk{dir: dir, fail: fail}
 	err := verifyLog(dir)
-	if err == nil {
-		d.store, err = openStore(dir, false)
-	} else if !errors.Is(err, os.ErrPermission) && !errors.Is(err, bolterrors.ErrTimeout) {
-		return nil, damaged(path, err)
-	}
 	if err != nil {
-		return nil, fmt.Errorf("cannot open %s: %w; check its owner and permissions, and that no other program has it open", path, err)
+		return nil, unreadable(path, err)
+	}
+	if d.store, err = openStore(dir, false); err != nil {
+		return nil, fmt.Errorf("cannot open %s for writing: %w; check its permissions, and that the disk has space", path, err)
 	}
 	if err := d.load(logger); err != nil {
 		d.Close()
@@ -152,8 +149,8 @@ func (d *disk) stalled(limit time.Duration) error {
 // GetLog stops the replica at an entry that has gone bad since it opened.
 func (d *disk) GetLog(index uint64, log *raft.Log) error {
 	err := d.store.GetLog(index, log)
-	if err != nil && !errors.Is(err, raft.ErrLogNotFound) && !errors.Is(err, bolterrors.ErrDatabaseNotOpen) {
-		d.fail(damaged(filepath.Join(d.dir, logFile), fmt.Errorf("entry %d: %w", index, err)))
+	if err != nil && !errors.Is(err, raft.ErrLogNotFound) && !outOfReach(err) {
+		d.fail(unreadable(filepath.Join(d.dir, logFile), fmt.Errorf("entry %d: %w", index, err)))
 	}
 	return err
 }

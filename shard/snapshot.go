@@ -50,7 +50,7 @@ func (s snapshotFiles) inspect(e os.DirEntry) error {
 	}
 	_, state, err := s.open(e.Name())
 	if err != nil {
-		return damaged(path, err)
+		return unreadable(path, err)
 	}
 	return state.Close()
 }
@@ -87,8 +87,8 @@ func (s snapshotFiles) Create(v raft.SnapshotVersion, index, term uint64, member
 
 func (s snapshotFiles) Open(id string) (*raft.SnapshotMeta, io.ReadCloser, error) {
 	meta, state, err := s.open(id)
-	if err != nil && !s.superseded(id) {
-		s.fail(damaged(filepath.Join(s.dir, id), err))
+	if err != nil && !outOfReach(err) && !s.superseded(id) {
+		s.fail(unreadable(filepath.Join(s.dir, id), err))
 	}
 	return meta, state, err
 }

@@ -6,13 +6,16 @@ import (
 	"errors"
 	"fmt"
 	"hash/crc32"
+	"os"
 	"path/filepath"
 	"slices"
+	"syscall"
 	"time"
 
 	"github.com/hashicorp/raft"
 	raftboltdb "github.com/hashicorp/raft-boltdb/v2"
 	"go.etcd.io/bbolt"
+	bolterrors "go.etcd.io/bbolt/errors"
 )
 
 const (
@@ -106,7 +109,16 @@ func (s store) GetUint64(key []byte) (uint64, error) {
 	return binary.BigEndian.Uint64(value), nil
 }
 
-// damaged is the error of a file that cannot be trusted.
-func damaged(path string, cause error) error {
+// outOfReach reports whether a failed read says nothing about the file's contents.
+func outOfReach(err error) bool {
+	return errors.Is(err, os.ErrPermission) || errors.Is(err, syscall.EMFILE) || errors.Is(err, syscall.ENFILE) ||
+		errors.Is(err, syscall.ENOMEM) || errors.Is(err, bolterrors.ErrTimeout) || errors.Is(err, bolterrors.ErrDatabaseNotOpen)
+}
+
+// unreadable explains a failed read. It advises giving a node up only for damage.
+func unreadable(path string, cause error) error {
+	if outOfReach(cause) {
+		return fmt.Errorf("cannot open %s: %w; check its permissions, this process's limits, and that no other program has it open", path, cause)
+	}
 	return fmt.Errorf("%s is damaged (%w); %s", path, cause, rebuildAdvice)
 }
