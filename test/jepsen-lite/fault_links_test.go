@@ -6,13 +6,16 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"maps"
 	"net"
+	"regexp"
 	"slices"
 	"sync"
 	"syscall"
 	"time"
 
 	"github.com/lobbynode/lobbynode/test/jepsen-lite/network"
+	"github.com/lobbynode/lobbynode/test/rig"
 )
 
 // A shape picks the paths to cut, given the nodes with a leader first. Clients
@@ -71,6 +74,36 @@ func (t *trial) drop(percent int, paths []network.Path) (heal func() error, err 
 
 func partition(paths shape) injector {
 	return func(t *trial) (func() error, error) { return t.drop(100, paths(t, t.aim())) }
+}
+
+// partitionForLong lasts until gossip has given the node up and forgotten it.
+// Every node must then hear of the others again.
+func partitionForLong(t *trial) (func() error, error) {
+	heal, err := t.drop(100, isolated(t, t.aim()))
+	if err != nil {
+		return nil, err
+	}
+	gossipSays := func(down bool) error {
+		return t.await(recoveryLimit, func(context.Context) error {
+			return each(t.Nodes, func(n *rig.Node) error {
+				if missesAPeer(n) != down {
+					return fmt.Errorf("by its gossip, %s misses a peer: %t", n.Name, !down)
+				}
+				return nil
+			})
+		})
+	}
+	return func() error { return errors.Join(gossipSays(true), heal(), gossipSays(false)) }, nil
+}
+
+var gossipEvent = regexp.MustCompile(`event=node_(up|down) node=(\S+)`)
+
+func missesAPeer(n *rig.Node) bool {
+	last := map[string]string{}
+	for _, event := range gossipEvent.FindAllStringSubmatch(n.Log(), -1) {
+		last[event[2]] = event[1]
+	}
+	return slices.Contains(slices.Collect(maps.Values(last)), "down")
 }
 
 func lose(t *trial) (func() error, error) {

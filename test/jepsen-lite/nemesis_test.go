@@ -61,7 +61,7 @@ func allFaults() []fault {
 		{kind: "bridge", class: history.Link, inject: partition(bridged), needsNetwork: true},
 		{kind: "one-way", class: history.Link, inject: partition(oneWay), needsNetwork: true},
 		{kind: "flapping", class: history.Link, inject: flap, needsNetwork: true, hold: 5 * time.Second},
-		{kind: "long-partition", class: history.Link, inject: partition(isolated), needsNetwork: true, hold: 62 * time.Second},
+		{kind: "long-partition", class: history.Link, inject: partitionForLong, needsNetwork: true, hold: 62 * time.Second},
 		{kind: "delay", class: history.Link, inject: delay, needsNetwork: true},
 		{kind: "loss", class: history.Link, inject: lose, needsNetwork: true},
 

@@ -36,6 +36,13 @@ var sim = harness{
 	verdict: regexp.MustCompile(`checker (\S+) failed: (.*)`),
 }
 
+// jepsen makes only the fault that leaves a deposed leader within reach of clients.
+var jepsen = harness{
+	name:    "jepsen-lite",
+	command: []string{"go", "test", "-count=1", "-vet=off", "-tags", "jepsen", "./test/jepsen-lite", "-duration", "20s", "-faults", "isolate-leader"},
+	verdict: sim.verdict,
+}
+
 var bugs = []bug{
 	{"cap-off-by-one", sim, "G1/caps"},
 	{"old-epoch-accepted", sim, "G2/sessions"},
@@ -49,6 +56,7 @@ var bugs = []bug{
 	{"drain-stops-matches", sim, "G7/survival"},
 	{"final-outcome-replaced", sim, "G8/outcomes"},
 	{"map-order-in-state", sim, "G9/replicas"},
+	{"read-by-deposed-leader", jepsen, "sessions"},
 }
 
 func TestEveryPlantedBugIsCaught(t *testing.T) {

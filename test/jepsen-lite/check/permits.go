@@ -13,16 +13,16 @@ const release = "release"
 // max_instances, and refused for that reason only when it could be reached. Each
 // episode must begin with an empty fleet.
 func Permits(h *history.History, s Settings) Verdict {
-	v := model[int]{
+	v := model[set]{
 		prepare: asPermits,
-		step: func(taken int, op *history.Op) (int, bool) {
+		step: func(taken set, op *history.Op) (set, bool) {
 			switch {
 			case op.F == release:
-				return max(taken-1, 0), true
-			case taken == s.MaxInstances:
+				return taken &^ setOf(op.Players), true
+			case taken.size() == s.MaxInstances:
 				return taken, refused(op, "instance_limit")
 			}
-			return taken + 1, accepted(op, true)
+			return taken | setOf(op.Players), accepted(op, true)
 		},
 	}.check(Verdict{Name: "permits", Guarantees: "G1"}, h.Of(history.Permits), s.Search)
 	v.need(len(only(h.Of(history.Permits), atCap)), "spawn reached max_instances")
@@ -34,22 +34,21 @@ func atCap(op history.Op) bool {
 	return op.Reason == "instance_limit" && strings.Contains(op.Message, "max_instances")
 }
 
-// asPermits keeps the spawns, and lets each one's permit return at any time
+// asPermits numbers the spawns, and lets each one's permit return at any time
 // after its instance was last seen open.
 func asPermits(ops []history.Op) (permits []history.Op) {
-	for _, spawn := range ops {
-		switch {
-		case spawn.F != "SpawnInstance":
+	for i, spawn := range only(ops, func(op history.Op) bool { return op.F == "SpawnInstance" }) {
+		switch spawn.Players = []int{i}; {
 		case atCap(spawn):
 			permits = append(permits, spawn)
 		case succeeded(spawn):
 			_, last := span(only(ops, func(op history.Op) bool {
 				return op.Instance == spawn.Instance && (op.Ended == "" || op.F == spawn.F)
 			}))
-			permits = append(permits, spawn, history.Op{F: release, Call: last, Status: history.Unknown})
+			permits = append(permits, spawn, history.Op{F: release, Players: spawn.Players, Call: last, Status: history.Unknown})
 		case spawn.Reason != "instance_limit" || mayHaveLaunched(spawn):
 			spawn.Status = history.Unknown
-			permits = append(permits, spawn, history.Op{F: release, Call: spawn.Call, Status: history.Unknown})
+			permits = append(permits, spawn, history.Op{F: release, Players: spawn.Players, Call: spawn.Call, Status: history.Unknown})
 		}
 	}
 	return permits

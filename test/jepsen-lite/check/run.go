@@ -71,10 +71,7 @@ func Faults(h *history.History, s Settings) Verdict {
 func Progress(h *history.History) Verdict {
 	const longestGap = 90 * time.Second
 	v := Verdict{Name: "progress"}
-	for _, workload := range []string{
-		history.Members, history.Rooms, history.Seats, history.Permits, history.Sessions,
-		history.Leases, history.Ledger, history.Matches, history.Play,
-	} {
+	for _, workload := range history.Workloads() {
 		ops := h.Of(workload)
 		done := only(ops, succeeded)
 		if len(done) == 0 || 4*len(done) < len(ops) {

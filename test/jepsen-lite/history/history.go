@@ -35,6 +35,11 @@ const (
 	Play     = "play"     // datagrams between players and game servers
 )
 
+// Workloads lists them all.
+func Workloads() []string {
+	return []string{Members, Rooms, Seats, Permits, Sessions, Leases, Ledger, Matches, Play}
+}
+
 // Ops are named for their API methods, except for these.
 const (
 	// Dial presents a ticket to a game server.
