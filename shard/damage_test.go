@@ -97,7 +97,7 @@ func TestDamageWhileRunningStopsTheReplica(t *testing.T) {
 	_, _, err = s.disk.snapshots.Open(snapshots[0].ID)
 	says(t, err, "CRC")
 	says(t, <-s.failed, "is damaged")
-	must(t, s.disk.store.BoltStore.StoreLog(&raft.Log{Index: index, Data: []byte("rot")}))
+	must(t, s.disk.BoltStore.StoreLog(&raft.Log{Index: index, Data: []byte("rot")}))
 	says(t, s.disk.GetLog(index, new(raft.Log)), "checksum")
 	says(t, <-s.failed, "is damaged")
 }

@@ -45,5 +45,5 @@ const (
 	DiskStall     Point = "disk-stall"     // nanoseconds that a write may take
 )
 
-// Diverge, followed by a group's number, has that replica apply one entry wrongly.
+// Diverge is followed by a group's number, and has that replica apply one entry wrongly.
 const Diverge Point = "diverge-"

@@ -151,7 +151,7 @@ func (a *actor) repeat(op history.Op, as credential, request proto.Message) {
 	op.Repeat = true
 	for door := range a.doors {
 		delay := pick(a.rng, []time.Duration{0, 100 * time.Millisecond, 500 * time.Millisecond, 6 * time.Second})
-		a.repeats.Go(func() {
+		a.background.Go(func() {
 			a.sleep(delay)
 			op := op
 			op.Call = a.rec.Now()

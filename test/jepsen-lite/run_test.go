@@ -3,6 +3,7 @@
 package jepsen
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -113,7 +114,8 @@ type run struct {
 	backend string
 
 	stopping atomic.Bool
-	repeats  sync.WaitGroup
+	// background has the calls that no episode waits for.
+	background sync.WaitGroup
 	// playing has the ticket of each match in which moves are being made, by episode.
 	playing sync.Map
 	// ledger has the sessions to read back, by episode.
@@ -216,6 +218,7 @@ func (r *run) await(limit time.Duration, check func(context.Context) error) erro
 // which waits for those in progress.
 func (r *run) startWorkloads() (stop func()) {
 	var workers sync.WaitGroup
+	counters := map[string]*atomic.Int64{}
 	for _, w := range []struct {
 		name    string
 		workers int
@@ -226,12 +229,14 @@ func (r *run) startWorkloads() (stop func()) {
 		{history.Seats, 1, raceForSeats},
 		{history.Permits, 1, raceForPermits},
 		{history.Sessions, 2, raceLogins},
+		{history.Sessions, 3, readEverywhere},
 		{history.Leases, 3, fallSilent},
 		{history.Ledger, 2, writeLedger},
 		{history.Matches, 4, playMatch},
-		{history.Matches, 1, followResults},
+		{"cursor", 1, followResults},
 	} {
-		episodes := new(atomic.Int64)
+		episodes := cmp.Or(counters[w.name], new(atomic.Int64))
+		counters[w.name] = episodes
 		for range w.workers {
 			workers.Go(func() {
 				for !r.stopping.Load() && r.ctx.Err() == nil {
@@ -245,6 +250,6 @@ func (r *run) startWorkloads() (stop func()) {
 	return func() {
 		r.stopping.Store(true)
 		workers.Wait()
-		r.repeats.Wait()
+		r.background.Wait()
 	}
 }

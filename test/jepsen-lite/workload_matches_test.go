@@ -98,7 +98,7 @@ func (a *actor) readResults() bool {
 	if err != nil {
 		return false
 	}
-	op.Key, op.Return, op.Status, a.cursor = "cursor", a.rec.Now(), history.OK, page.Cursor
+	op.Workload, op.Return, op.Status, a.cursor = history.Matches, a.rec.Now(), history.OK, page.Cursor
 	for _, m := range page.Matches {
 		op.Match, op.Outcome = m.Id, outcomeOf(m)
 		a.rec.Op(op)

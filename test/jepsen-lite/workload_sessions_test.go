@@ -40,6 +40,23 @@ func raceLogins(a *actor) {
 	})
 }
 
+// readEverywhere logs a player in, and at once asks every node for the session.
+// It waits for none of them, so it keeps asking a node that has been cut off.
+func readEverywhere(a *actor) {
+	for round := range 2 {
+		login := a.login(0)
+		if !login.ok() {
+			return
+		}
+		for door := range a.doors {
+			op := a.begin("GetSession")
+			op.Client, op.Epoch = 1+round*len(a.doors)+door, login.Epoch
+			a.background.Go(func() { a.rec.Op(a.attempt(door, op, login.session, &lobbyv1.GetSessionRequest{}).Op) })
+		}
+		a.think()
+	}
+}
+
 // writeLedger makes writes that nothing else will touch until [run.readBack].
 func writeLedger(a *actor) {
 	login := a.try(a.asBackend(), &lobbyv1.LoginRequest{PlayerId: a.player(0)})

@@ -39,7 +39,7 @@ var sim = harness{
 // jepsen makes only the fault that leaves a deposed leader within reach of clients.
 var jepsen = harness{
 	name:    "jepsen-lite",
-	command: []string{"go", "test", "-count=1", "-vet=off", "-tags", "jepsen", "./test/jepsen-lite", "-duration", "20s", "-faults", "isolate-leader"},
+	command: []string{"go", "test", "-count=1", "-vet=off", "-tags", "jepsen", "./test/jepsen-lite", "-duration", "25s", "-faults", "isolate-leader"},
 	verdict: sim.verdict,
 }
 

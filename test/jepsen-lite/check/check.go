@@ -39,7 +39,7 @@ type Verdict struct {
 	// Failures counts the problems, of which Problems has the first few.
 	Failures int
 	Problems []string
-	// Picture is Porcupine's page for the first episode that has no legal order.
+	// Picture is Porcupine's page for the shortest episode that has no legal order.
 	Picture []byte
 }
 

@@ -36,6 +36,7 @@ func (m model[S]) check(v Verdict, ops []history.Op, limit time.Duration) Verdic
 	}
 	ops = only(ops, func(op history.Op) bool { return !teachesNothing(op) })
 	episodes := 0
+	var shortest []porcupine.Operation
 	for key, episode := range groups(ops, byKey) {
 		episodes++
 		if m.prepare != nil {
@@ -47,10 +48,13 @@ func (m model[S]) check(v Verdict, ops []history.Op, limit time.Duration) Verdic
 			v.Failf("%s: the checker timed out after %s on %d calls", key, limit, len(calls))
 		case porcupine.Illegal:
 			v.Failf("%s, from %s: no order of its %d calls explains the answers", key, at(episode[0].Call), len(calls))
-			if v.Picture == nil {
-				v.draw(spec, calls, limit)
+			if shortest == nil || len(calls) < len(shortest) {
+				shortest = calls
 			}
 		}
+	}
+	if shortest != nil {
+		v.draw(spec, shortest, limit)
 	}
 	v.need(len(only(ops, succeeded)), "call succeeded")
 	unknown := only(ops, func(op history.Op) bool { return op.Status == history.Unknown })

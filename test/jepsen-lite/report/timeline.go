@@ -101,7 +101,7 @@ func (t *timeline) x(at time.Duration) float64 { return math.Round(margin + at.S
 // drawFaults puts each in the first lane that has room for it and its name, and
 // returns the height of them all.
 func (t *timeline) drawFaults(faults []history.Fault) float64 {
-	const letter = 6
+	const letter = 7
 	var busyUntil []float64
 	for _, f := range faults {
 		b := bar{Fault: f, X: t.x(f.Start), Width: max(2, t.x(f.End)-t.x(f.Start))}
