@@ -4,6 +4,7 @@ import (
 	"slices"
 	"time"
 
+	"github.com/lobbynode/lobbynode/api/lobbyv1"
 	"github.com/lobbynode/lobbynode/fsm"
 	"github.com/lobbynode/lobbynode/fsm/game"
 	"github.com/lobbynode/lobbynode/fsm/key"
@@ -29,6 +30,10 @@ func (g *group) checkPlacement(fleet string, permit *pb.Permit, entry []change) 
 	for _, c := range entry {
 		if was, ok := c.was.(*pb.Settings); ok {
 			limit = max(limit, game.Find(was.GetFleets(), fleet).GetMaxInstances())
+		}
+		// One entry can place an instance and then, at a later deadline, lose its host.
+		if was, _ := c.was.(*pb.Host); was.GetId() == permit.HostId && was.State == lobbyv1.HostState_HOST_STATE_ONLINE {
+			g.history.placements[permit.InstanceId].lost = g.state.hosts[was.Id].GetState() == lobbyv1.HostState_HOST_STATE_LOST
 		}
 	}
 	var n int32

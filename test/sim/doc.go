@@ -81,4 +81,5 @@
 //
 // A run in which a roll has halted with its fleet full passes: the pool keeps its
 // floor on the last good build, and the new one is not tried until there is room.
+// So does one that has halted on a build that took no match, which waits for an apply.
 package sim

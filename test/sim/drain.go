@@ -109,6 +109,7 @@ func (w *world) whyPoolIsWrong(name string) string {
 	n, reaped := w.instancesOf(name), true
 	// A halted roll keeps the pool's floor, so it tries again only if there is room.
 	stuck := fleet.View(name, w.state.fleets[name]).Status == "halted" && (n >= want.MaxInstances || !w.hostWithRoom(""))
+	stuck = stuck || w.state.fleets[name].Builds[0].Deaf // That waits for another apply.
 	for _, i := range w.state.instances {
 		if has := i.Build.Settings; isUp(i) && has.Name == name {
 			if reaped = reaped && has.EmptyReap; has.Command[0] != want.Command[0] && !stuck || has.Version != want.Version {
