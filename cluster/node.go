@@ -165,8 +165,23 @@ func (n *Node) ID() string { return n.dir.Identity().Node }
 // ClusterID returns the cluster's ID, or "" until the cluster has formed.
 func (n *Node) ClusterID() string { return n.dir.Identity().ClusterID() }
 
-// Shards returns the number of data shards, or 0 until the cluster has formed.
-func (n *Node) Shards() int { return n.dir.Identity().Bootstrap.DataShards() }
+// Layout returns the latest that the node knows of, which a split doubles. It has no
+// shards until the cluster has formed. A request is answered only by a shard of the same
+// layout, so if this is the same before and after a read, the read went by it.
+func (n *Node) Layout() fsm.Layout { return n.router.Layout() }
+
+// Shards returns the number of data shards in [Node.Layout].
+func (n *Node) Shards() int { return n.Layout().Shards }
+
+// Split doubles the data shards, if there are so many. It returns once that is decided, and
+// is harmless to repeat. The membership says when it is done. A refusal is an error.
+func (n *Node) Split(ctx context.Context, from int) error {
+	if err := n.membership.Propose(ctx, &pb.SplitShards{From: uint32(from)}); err != nil {
+		return err
+	}
+	_, err := n.membership.Read(ctx)
+	return err
+}
 
 // PeerAddress returns the advertised HOST:PORT for Raft and forwarded calls.
 func (n *Node) PeerAddress() string { return hostPort(n.cfg.Advertise, n.transport.Port()) }

@@ -148,6 +148,7 @@ func (s *Shard) hear(node string, r *wire.Replica) {
 	}
 	s.Leader, s.Voters, s.Outbox = node, slices.Sorted(slices.Values(nodes.Holders(r.Voters))), int(r.Outbox)
 	s.Format, s.Gauges = r.Format, map[fsm.Gauge]int{}
+	s.Shards, s.Settling = int(r.Shards), r.Settling
 	addGauges(s.Gauges, r)
 }
 

@@ -33,6 +33,8 @@ const (
 	Outcome_OVERLOADED Outcome = 2
 	// The request may yet take effect.
 	Outcome_UNKNOWN Outcome = 3
+	// Nothing was proposed. The shard has split, and the sender has yet to learn of that.
+	Outcome_NEWER_LAYOUT Outcome = 4
 )
 
 // Enum value maps for Outcome.
@@ -42,12 +44,14 @@ var (
 		1: "NOT_LEADER",
 		2: "OVERLOADED",
 		3: "UNKNOWN",
+		4: "NEWER_LAYOUT",
 	}
 	Outcome_value = map[string]int32{
-		"DONE":       0,
-		"NOT_LEADER": 1,
-		"OVERLOADED": 2,
-		"UNKNOWN":    3,
+		"DONE":         0,
+		"NOT_LEADER":   1,
+		"OVERLOADED":   2,
+		"UNKNOWN":      3,
+		"NEWER_LAYOUT": 4,
 	}
 )
 
@@ -481,7 +485,9 @@ type Request struct {
 	//	*Request_Compare
 	Kind isRequest_Kind `protobuf_oneof:"kind"`
 	// To read with `get`, as for fsm.Machine.SubRows. They come as the reply's page.
-	SubRows       [][]byte `protobuf:"bytes,24,rep,name=sub_rows,json=subRows,proto3" json:"sub_rows,omitempty"`
+	SubRows [][]byte `protobuf:"bytes,24,rep,name=sub_rows,json=subRows,proto3" json:"sub_rows,omitempty"`
+	// The number of data shards by which the sender chose `shard`, or zero if any will do.
+	Shards        uint32 `protobuf:"varint,25,opt,name=shards,proto3" json:"shards,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -670,6 +676,13 @@ func (x *Request) GetSubRows() [][]byte {
 		return x.SubRows
 	}
 	return nil
+}
+
+func (x *Request) GetShards() uint32 {
+	if x != nil {
+		return x.Shards
+	}
+	return 0
 }
 
 type isRequest_Kind interface {
@@ -1188,11 +1201,14 @@ func (x *NodeInfo) GetStore() *lobbyv1.NodeStore {
 
 // Leadership is a shard's configuration, as its leader knows it.
 type Leadership struct {
-	state         protoimpl.MessageState `protogen:"open.v1"`
-	Shard         uint32                 `protobuf:"varint,1,opt,name=shard,proto3" json:"shard,omitempty"`
-	Term          uint64                 `protobuf:"varint,2,opt,name=term,proto3" json:"term,omitempty"`
-	Voters        []string               `protobuf:"bytes,3,rep,name=voters,proto3" json:"voters,omitempty"`
-	Learners      []string               `protobuf:"bytes,4,rep,name=learners,proto3" json:"learners,omitempty"`
+	state    protoimpl.MessageState `protogen:"open.v1"`
+	Shard    uint32                 `protobuf:"varint,1,opt,name=shard,proto3" json:"shard,omitempty"`
+	Term     uint64                 `protobuf:"varint,2,opt,name=term,proto3" json:"term,omitempty"`
+	Voters   []string               `protobuf:"bytes,3,rep,name=voters,proto3" json:"voters,omitempty"`
+	Learners []string               `protobuf:"bytes,4,rep,name=learners,proto3" json:"learners,omitempty"`
+	// As in Replica.
+	Shards        uint32 `protobuf:"varint,5,opt,name=shards,proto3" json:"shards,omitempty"`
+	Settling      bool   `protobuf:"varint,6,opt,name=settling,proto3" json:"settling,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -1253,6 +1269,20 @@ func (x *Leadership) GetLearners() []string {
 		return x.Learners
 	}
 	return nil
+}
+
+func (x *Leadership) GetShards() uint32 {
+	if x != nil {
+		return x.Shards
+	}
+	return 0
+}
+
+func (x *Leadership) GetSettling() bool {
+	if x != nil {
+		return x.Settling
+	}
+	return false
 }
 
 // Inspection asks a node about its replicas.
@@ -1332,7 +1362,10 @@ type Replica struct {
 	Gauges   []*Gauge `protobuf:"bytes,8,rep,name=gauges,proto3" json:"gauges,omitempty"`
 	Outbox   uint64   `protobuf:"varint,9,opt,name=outbox,proto3" json:"outbox,omitempty"`
 	// The format that the shard has in use.
-	Format        uint32 `protobuf:"varint,10,opt,name=format,proto3" json:"format,omitempty"`
+	Format uint32 `protobuf:"varint,10,opt,name=format,proto3" json:"format,omitempty"`
+	// The number of data shards that it goes by, and whether it has work left from the last split.
+	Shards        uint32 `protobuf:"varint,11,opt,name=shards,proto3" json:"shards,omitempty"`
+	Settling      bool   `protobuf:"varint,12,opt,name=settling,proto3" json:"settling,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -1435,6 +1468,20 @@ func (x *Replica) GetFormat() uint32 {
 		return x.Format
 	}
 	return 0
+}
+
+func (x *Replica) GetShards() uint32 {
+	if x != nil {
+		return x.Shards
+	}
+	return 0
+}
+
+func (x *Replica) GetSettling() bool {
+	if x != nil {
+		return x.Settling
+	}
+	return false
 }
 
 type Gauge struct {
@@ -1744,7 +1791,7 @@ const file_cluster_wire_wire_proto_rawDesc = "" +
 	"\x06voters\x18\x04 \x01(\rR\x06voters\x12\x16\n" +
 	"\x06format\x18\x05 \x01(\rR\x06format\"#\n" +
 	"\tPlacement\x12\x16\n" +
-	"\x06voters\x18\x01 \x03(\tR\x06voters\"\xb9\x05\n" +
+	"\x06voters\x18\x01 \x03(\tR\x06voters\"\xd1\x05\n" +
 	"\aRequest\x12\x14\n" +
 	"\x05shard\x18\x01 \x01(\rR\x05shard\x12+\n" +
 	"\x04call\x18\x02 \x01(\v2\x15.lobby.state.EnvelopeH\x00R\x04call\x12/\n" +
@@ -1763,7 +1810,8 @@ const file_cluster_wire_wire_proto_rawDesc = "" +
 	"\x05relay\x18< \x01(\fH\x00R\x05relay\x121\n" +
 	"\acompare\x18\n" +
 	" \x01(\v2\x15.lobby.state.PositionH\x00R\acompare\x12\x19\n" +
-	"\bsub_rows\x18\x18 \x03(\fR\asubRowsB\x06\n" +
+	"\bsub_rows\x18\x18 \x03(\fR\asubRows\x12\x16\n" +
+	"\x06shards\x18\x19 \x01(\rR\x06shardsB\x06\n" +
 	"\x04kindJ\x04\b\x03\x10\x04\"<\n" +
 	"\bRenewals\x120\n" +
 	"\brenewals\x18\x01 \x03(\v2\x14.lobby.state.RenewalR\brenewals\"\x93\x01\n" +
@@ -1801,18 +1849,20 @@ const file_cluster_wire_wire_proto_rawDesc = "" +
 	"membership\x12\x1a\n" +
 	"\bstopping\x18\x04 \x01(\bR\bstopping\x12+\n" +
 	"\x03led\x18\x05 \x03(\v2\x19.lobby.cluster.LeadershipR\x03led\x12)\n" +
-	"\x05store\x18\x06 \x01(\v2\x13.lobby.v1.NodeStoreR\x05store\"j\n" +
+	"\x05store\x18\x06 \x01(\v2\x13.lobby.v1.NodeStoreR\x05store\"\x9e\x01\n" +
 	"\n" +
 	"Leadership\x12\x14\n" +
 	"\x05shard\x18\x01 \x01(\rR\x05shard\x12\x12\n" +
 	"\x04term\x18\x02 \x01(\x04R\x04term\x12\x16\n" +
 	"\x06voters\x18\x03 \x03(\tR\x06voters\x12\x1a\n" +
-	"\blearners\x18\x04 \x03(\tR\blearners\"q\n" +
+	"\blearners\x18\x04 \x03(\tR\blearners\x12\x16\n" +
+	"\x06shards\x18\x05 \x01(\rR\x06shards\x12\x1a\n" +
+	"\bsettling\x18\x06 \x01(\bR\bsettling\"q\n" +
 	"\n" +
 	"Inspection\x12\x1c\n" +
 	"\tpositions\x18\x01 \x03(\x04R\tpositions\x12-\n" +
 	"\x06survey\x18\x02 \x01(\v2\x15.lobby.cluster.SurveyR\x06survey\x12\x16\n" +
-	"\x06digest\x18\x03 \x01(\bR\x06digest\"\x8d\x02\n" +
+	"\x06digest\x18\x03 \x01(\bR\x06digest\"\xc1\x02\n" +
 	"\aReplica\x12\x14\n" +
 	"\x05shard\x18\x01 \x01(\rR\x05shard\x12\x12\n" +
 	"\x04term\x18\x02 \x01(\x04R\x04term\x12\x16\n" +
@@ -1824,7 +1874,9 @@ const file_cluster_wire_wire_proto_rawDesc = "" +
 	"\x06gauges\x18\b \x03(\v2\x14.lobby.cluster.GaugeR\x06gauges\x12\x16\n" +
 	"\x06outbox\x18\t \x01(\x04R\x06outbox\x12\x16\n" +
 	"\x06format\x18\n" +
-	" \x01(\rR\x06format\"u\n" +
+	" \x01(\rR\x06format\x12\x16\n" +
+	"\x06shards\x18\v \x01(\rR\x06shards\x12\x1a\n" +
+	"\bsettling\x18\f \x01(\bR\bsettling\"u\n" +
 	"\x05Gauge\x12\x12\n" +
 	"\x04name\x18\x01 \x01(\tR\x04name\x12\x1f\n" +
 	"\vfirst_label\x18\x02 \x01(\tR\n" +
@@ -1851,14 +1903,15 @@ const file_cluster_wire_wire_proto_rawDesc = "" +
 	"\x04node\x18\x14 \x01(\v2\x17.lobby.cluster.NodeInfoR\x04node\x12\x1a\n" +
 	"\breshaped\x18\x15 \x01(\x04R\breshaped\x12-\n" +
 	"\x06digest\x18\x1e \x01(\v2\x15.lobby.cluster.DigestR\x06digest\x12 \n" +
-	"\vexplanation\x18( \x01(\fR\vexplanationJ\x04\b\x06\x10\a*@\n" +
+	"\vexplanation\x18( \x01(\fR\vexplanationJ\x04\b\x06\x10\a*R\n" +
 	"\aOutcome\x12\b\n" +
 	"\x04DONE\x10\x00\x12\x0e\n" +
 	"\n" +
 	"NOT_LEADER\x10\x01\x12\x0e\n" +
 	"\n" +
 	"OVERLOADED\x10\x02\x12\v\n" +
-	"\aUNKNOWN\x10\x03B-Z+github.com/lobbynode/lobbynode/cluster/wireb\x06proto3"
+	"\aUNKNOWN\x10\x03\x12\x10\n" +
+	"\fNEWER_LAYOUT\x10\x04B-Z+github.com/lobbynode/lobbynode/cluster/wireb\x06proto3"
 
 var (
 	file_cluster_wire_wire_proto_rawDescOnce sync.Once

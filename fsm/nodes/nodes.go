@@ -20,6 +20,7 @@ func Register(rules *fsm.Rules) {
 	fsm.On(membership, retire)
 	fsm.On(membership, reinstate)
 	fsm.On(membership, setVoters)
+	fsm.On(membership, split)
 }
 
 // amend takes the reconciler's next membership, if it was planned from this one.
@@ -36,6 +37,7 @@ func amend(_ *fsm.Tx, r *pb.Membership, m *pb.AmendMembership) error {
 		}
 	}
 	r.Revision, r.Voters, r.Nodes, r.Shards, r.Removed = next.Revision, next.Voters, next.Nodes, next.Shards, next.Removed
+	r.Splitting = next.Splitting
 	return nil
 }
 

@@ -34,7 +34,9 @@ type Membership struct {
 	// One for each shard, the control shard first.
 	Shards []*ReplicaSet `protobuf:"bytes,4,rep,name=shards,proto3" json:"shards,omitempty"`
 	// The nodes that were most recently removed, which may not come back.
-	Removed       []string `protobuf:"bytes,5,rep,name=removed,proto3" json:"removed,omitempty"`
+	Removed []string `protobuf:"bytes,5,rep,name=removed,proto3" json:"removed,omitempty"`
+	// The data shards have been doubled, and some have yet to finish dividing their rows.
+	Splitting     bool `protobuf:"varint,6,opt,name=splitting,proto3" json:"splitting,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -102,6 +104,13 @@ func (x *Membership) GetRemoved() []string {
 		return x.Removed
 	}
 	return nil
+}
+
+func (x *Membership) GetSplitting() bool {
+	if x != nil {
+		return x.Splitting
+	}
+	return false
 }
 
 // ClusterNode is what a node last said of itself, and what is to become of it.
@@ -244,7 +253,10 @@ type ReplicaSet struct {
 	// Raft's own configuration is not yet known to match.
 	Moving bool `protobuf:"varint,3,opt,name=moving,proto3" json:"moving,omitempty"`
 	// The last generation given out.
-	Generation    uint32 `protobuf:"varint,4,opt,name=generation,proto3" json:"generation,omitempty"`
+	Generation uint32 `protobuf:"varint,4,opt,name=generation,proto3" json:"generation,omitempty"`
+	// It is the child of a split, and is not yet known to have had a leader. Until then its
+	// voters are its parent's, and neither may move.
+	Forking       bool `protobuf:"varint,5,opt,name=forking,proto3" json:"forking,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -305,6 +317,13 @@ func (x *ReplicaSet) GetGeneration() uint32 {
 		return x.Generation
 	}
 	return 0
+}
+
+func (x *ReplicaSet) GetForking() bool {
+	if x != nil {
+		return x.Forking
+	}
+	return false
 }
 
 // AmendMembership replaces the membership whose revision is one lower. The answer is empty.
@@ -468,18 +487,65 @@ func (x *ReinstateNode) GetNode() string {
 	return ""
 }
 
+// SplitShards doubles the data shards. The answer is empty.
+type SplitShards struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	// How many there are to double, so that a repeat does nothing.
+	From          uint32 `protobuf:"varint,1,opt,name=from,proto3" json:"from,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *SplitShards) Reset() {
+	*x = SplitShards{}
+	mi := &file_fsm_pb_nodes_proto_msgTypes[6]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *SplitShards) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*SplitShards) ProtoMessage() {}
+
+func (x *SplitShards) ProtoReflect() protoreflect.Message {
+	mi := &file_fsm_pb_nodes_proto_msgTypes[6]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use SplitShards.ProtoReflect.Descriptor instead.
+func (*SplitShards) Descriptor() ([]byte, []int) {
+	return file_fsm_pb_nodes_proto_rawDescGZIP(), []int{6}
+}
+
+func (x *SplitShards) GetFrom() uint32 {
+	if x != nil {
+		return x.From
+	}
+	return 0
+}
+
 var File_fsm_pb_nodes_proto protoreflect.FileDescriptor
 
 const file_fsm_pb_nodes_proto_rawDesc = "" +
 	"\n" +
-	"\x12fsm/pb/nodes.proto\x12\vlobby.state\x1a\x13fsm/pb/number.proto\"\xc4\x01\n" +
+	"\x12fsm/pb/nodes.proto\x12\vlobby.state\x1a\x13fsm/pb/number.proto\"\xe2\x01\n" +
 	"\n" +
 	"Membership\x12\x1a\n" +
 	"\brevision\x18\x01 \x01(\x04R\brevision\x12\x16\n" +
 	"\x06voters\x18\x02 \x01(\rR\x06voters\x12.\n" +
 	"\x05nodes\x18\x03 \x03(\v2\x18.lobby.state.ClusterNodeR\x05nodes\x12/\n" +
 	"\x06shards\x18\x04 \x03(\v2\x17.lobby.state.ReplicaSetR\x06shards\x12\x18\n" +
-	"\aremoved\x18\x05 \x03(\tR\aremoved:\a\x9d\xb6\x1c\x82\xab;\xc7\"\xc8\x02\n" +
+	"\aremoved\x18\x05 \x03(\tR\aremoved\x12\x1c\n" +
+	"\tsplitting\x18\x06 \x01(\bR\tsplitting:\a\x9d\xb6\x1c\x82\xab;\xc7\"\xc8\x02\n" +
 	"\vClusterNode\x12\x0e\n" +
 	"\x02id\x18\x01 \x01(\tR\x02id\x12\x12\n" +
 	"\x04boot\x18\x02 \x01(\x04R\x04boot\x12!\n" +
@@ -495,7 +561,7 @@ const file_fsm_pb_nodes_proto_rawDesc = "" +
 	"\bdraining\x18\t \x01(\bR\bdraining\x12\x1a\n" +
 	"\bremoving\x18\n" +
 	" \x01(\bR\bremoving\x12\x17\n" +
-	"\alost_at\x18\v \x01(\x03R\x06lostAt:\a\x9d\xb6\x1c\x03E\x9e\x90\"\x7f\n" +
+	"\alost_at\x18\v \x01(\x03R\x06lostAt:\a\x9d\xb6\x1c\x03E\x9e\x90\"\x99\x01\n" +
 	"\n" +
 	"ReplicaSet\x12\x16\n" +
 	"\x06voters\x18\x01 \x03(\tR\x06voters\x12\x18\n" +
@@ -503,7 +569,8 @@ const file_fsm_pb_nodes_proto_rawDesc = "" +
 	"\x06moving\x18\x03 \x01(\bR\x06moving\x12\x1e\n" +
 	"\n" +
 	"generation\x18\x04 \x01(\rR\n" +
-	"generation:\a\x9d\xb6\x1c\xe1\xec\xfb6\"S\n" +
+	"generation\x12\x18\n" +
+	"\aforking\x18\x05 \x01(\bR\aforking:\a\x9d\xb6\x1c\xe1\xec\xfb6\"S\n" +
 	"\x0fAmendMembership\x127\n" +
 	"\n" +
 	"membership\x18\x01 \x01(\v2\x17.lobby.state.MembershipR\n" +
@@ -515,7 +582,9 @@ const file_fsm_pb_nodes_proto_rawDesc = "" +
 	"\x04down\x18\x03 \x03(\tR\x04down\x12%\n" +
 	"\x0ewithout_quorum\x18\x04 \x03(\rR\rwithoutQuorum:\a\x9d\xb6\x1c\x7fG\xd8\x0e\",\n" +
 	"\rReinstateNode\x12\x12\n" +
-	"\x04node\x18\x01 \x01(\tR\x04node:\a\x9d\xb6\x1cF\xa2\x82\xffB'Z%github.com/lobbynode/lobbynode/fsm/pbb\x06proto3"
+	"\x04node\x18\x01 \x01(\tR\x04node:\a\x9d\xb6\x1cF\xa2\x82\xff\"*\n" +
+	"\vSplitShards\x12\x12\n" +
+	"\x04from\x18\x01 \x01(\rR\x04from:\a\x9d\xb6\x1c\xe9\xd5A|B'Z%github.com/lobbynode/lobbynode/fsm/pbb\x06proto3"
 
 var (
 	file_fsm_pb_nodes_proto_rawDescOnce sync.Once
@@ -529,7 +598,7 @@ func file_fsm_pb_nodes_proto_rawDescGZIP() []byte {
 	return file_fsm_pb_nodes_proto_rawDescData
 }
 
-var file_fsm_pb_nodes_proto_msgTypes = make([]protoimpl.MessageInfo, 6)
+var file_fsm_pb_nodes_proto_msgTypes = make([]protoimpl.MessageInfo, 7)
 var file_fsm_pb_nodes_proto_goTypes = []any{
 	(*Membership)(nil),      // 0: lobby.state.Membership
 	(*ClusterNode)(nil),     // 1: lobby.state.ClusterNode
@@ -537,6 +606,7 @@ var file_fsm_pb_nodes_proto_goTypes = []any{
 	(*AmendMembership)(nil), // 3: lobby.state.AmendMembership
 	(*RetireNode)(nil),      // 4: lobby.state.RetireNode
 	(*ReinstateNode)(nil),   // 5: lobby.state.ReinstateNode
+	(*SplitShards)(nil),     // 6: lobby.state.SplitShards
 }
 var file_fsm_pb_nodes_proto_depIdxs = []int32{
 	1, // 0: lobby.state.Membership.nodes:type_name -> lobby.state.ClusterNode
@@ -561,7 +631,7 @@ func file_fsm_pb_nodes_proto_init() {
 			GoPackagePath: reflect.TypeOf(x{}).PkgPath(),
 			RawDescriptor: unsafe.Slice(unsafe.StringData(file_fsm_pb_nodes_proto_rawDesc), len(file_fsm_pb_nodes_proto_rawDesc)),
 			NumEnums:      0,
-			NumMessages:   6,
+			NumMessages:   7,
 			NumExtensions: 0,
 			NumServices:   0,
 		},

@@ -11,6 +11,8 @@ var sentences = map[string]string{
 	"decline_cooldown":              "player %q must wait %s to queue for mode %q, as they did not accept a match",
 	"login_ban":                     "player %q is banned for another %s (reason: %q)",
 	"queue_ban":                     "player %q is banned from queues for another %s (reason: %q)",
+	"shards_moving":                 "shard %s is moving between nodes; split once it has arrived",
+	"split_under_way":               "the split into %s data shards has not finished; wait until it has",
 	"too_many_attributes":           "attributes: the player would have %s, of %s bytes, and the limits are %s and %s; remove some with null",
 	"too_many_notifications":        "a player can be sent %s notifications in %s; wait, or put more into each",
 	"backup_too_new":                "the backup has format %s, and this cluster has %s; run a newer lobbynode on every node",
@@ -57,6 +59,7 @@ var sentences = map[string]string{
 	"no_invitation":                 "you have no invitation to room %q; it may have expired, or its sender may have left",
 	"too_many_invitations":          "you can send %s invitations at once, and then one every %s",
 	"no_rating_to_balance":          "room %s has no mode with a rating; call ShuffleTeams, or give the mode one",
+	"too_many_shards":               "the cluster has %s data shards, and twice that is more than the limit of %s",
 	"too_many_teams":                "teams: mode %q has only %s",
 	"teams_too_small":               "%s players do not fit %s teams of %s",
 	"nobody_plays":                  "room %s has only spectators; a match needs a player",
@@ -158,4 +161,5 @@ var sentences = map[string]string{
 	"too_much_member_data":          "member: the room's members would have %s bytes of metadata and latencies; the limit is %s",
 	"too_much_metadata":             "metadata would be %s items and %s bytes; the limits are %s and %s",
 	"wrong_password":                "that is not the password of room %s",
+	"wrong_shard_count":             "the cluster has %s data shards, not %s; look at its status, and ask again",
 }
