@@ -3,6 +3,8 @@ package fsm
 import (
 	"encoding/binary"
 	"iter"
+	"maps"
+	"slices"
 
 	"github.com/cespare/xxhash/v2"
 	"github.com/tidwall/btree"
@@ -149,6 +151,18 @@ func (a *answers) nextDeadline() Time {
 }
 
 func (a *answers) count() int { return len(a.byHash) + len(a.collided) }
+
+// clone returns a copy that shares the bytes of the pages.
+func (a *answers) clone() answers {
+	c := *a
+	c.pages, c.expiry = a.pages.Copy(), a.expiry.Copy()
+	c.byHash, c.collided, c.byAccount = maps.Clone(a.byHash), maps.Clone(a.collided), maps.Clone(a.byAccount)
+	if p, open := c.pages.Get(c.newest); open { // Only one of the two may append to it.
+		p.data = slices.Clip(p.data)
+		c.pages.Set(c.newest, p)
+	}
+	return c
+}
 
 // answersIn yields the rows of a frozen copy of the pages.
 func answersIn(pages *btree.Map[uint32, page]) iter.Seq[Row] {

@@ -76,13 +76,21 @@ func (m *Machine) barrier(e *pb.Barrier) {
 		m.fault(k, errors.New("a barrier fell that no answer waits for"))
 		return
 	}
-	if awaited.Awaited > 1 {
-		awaited.Awaited--
+	if !fall(awaited, e) {
 		m.put(k, awaited)
 		return
 	}
 	m.remove(k)
 	m.finish(awaited.Answer)
+}
+
+// fall counts a barrier, or the part of one that splits have left, and reports whether it was the last.
+func fall(awaited *pb.AwaitedAnswer, b *pb.Barrier) bool {
+	const whole = MaxShards
+	if awaited.Fallen += whole >> b.Halved; awaited.Fallen >= whole {
+		awaited.Awaited, awaited.Fallen = awaited.Awaited-1, awaited.Fallen-whole
+	}
+	return awaited.Awaited == 0
 }
 
 // Released says what follows from a shard's receipt for the batches past `after`, up to `last`,
@@ -92,8 +100,9 @@ func (m *Machine) barrier(e *pb.Barrier) {
 func (m *Machine) Released(to Shard, after, last uint64) (answers []*pb.Answer, urgent bool) {
 	for seq := max(after, m.link(to).Acked) + 1; seq <= last; seq++ {
 		for _, e := range mustDecode[pb.Messages](m.get(m.barriersKey(to, seq)).Data).Envelopes {
-			awaited := mustDecode[pb.AwaitedAnswer](m.get(Key(mustDecode[pb.Barrier](e.Body).AwaitedAnswer)).Data)
-			if awaited.Awaited == 1 && m.endsHere(awaited.Answer.Call) {
+			barrier := mustDecode[pb.Barrier](e.Body)
+			awaited := mustDecode[pb.AwaitedAnswer](m.get(Key(barrier.AwaitedAnswer)).Data)
+			if fall(awaited, barrier) && m.endsHere(awaited.Answer.Call) {
 				answers = append(answers, awaited.Answer)
 			} else {
 				urgent = true

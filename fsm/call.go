@@ -46,6 +46,10 @@ func (m *Machine) storedAnswer(k Key) Row {
 // begin starts a call at its origin, unless it has been started before.
 func (m *Machine) begin(e *pb.Envelope) {
 	call, origin := e.Call, Key(e.Call.GetOrigin())
+	if m.hasSplit && origin.isEntity() && !m.Holds(origin) {
+		m.effects.Moved = append(m.effects.Moved, call)
+		return
+	}
 	if !origin.isEntity() || m.layout.ShardOf(origin) != m.shard || len(call.Lock) > 0 {
 		m.fault(origin, errors.New("a call reached a shard that does not hold its origin"))
 		return

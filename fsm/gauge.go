@@ -13,20 +13,35 @@ type count struct {
 	n     int
 }
 
+// A share is what a gauge counts in one shard of the last layout. Keeping
+// those apart lets a split divide the gauges without decoding a row.
+type share struct {
+	gauge Gauge
+	shard Shard
+}
+
 type gauges struct {
-	totals map[Gauge]int
+	shares map[share]int
+	last   Layout
 	// collect appends to collected. It is made once, as every step needs it twice.
 	collect   func(Gauge, int)
 	collected *[]count
 }
 
-func newGauges() gauges {
+func newGauges(l Layout) gauges {
 	collected := new([]count)
-	return gauges{map[Gauge]int{}, func(g Gauge, n int) { *collected = append(*collected, count{g, n}) }, collected}
+	return gauges{map[share]int{}, l.last(), func(g Gauge, n int) { *collected = append(*collected, count{g, n}) }, collected}
 }
 
 // Gauges returns the counts that are not zero.
-func (m *Machine) Gauges() map[Gauge]int { return maps.Clone(m.totals) }
+func (m *Machine) Gauges() map[Gauge]int {
+	totals := map[Gauge]int{}
+	for s, n := range m.shares {
+		totals[s.gauge] += n
+	}
+	maps.DeleteFunc(totals, func(_ Gauge, n int) bool { return n == 0 })
+	return totals
+}
 
 // count appends what an entity adds to the gauges.
 func (g *gauges) count(k *kind, state Message, to []count) []count {
@@ -35,12 +50,24 @@ func (g *gauges) count(k *kind, state Message, to []count) []count {
 	return *g.collected
 }
 
-func (g *gauges) addCounts(counts []count, sign int) {
+func (g *gauges) addCounts(k Key, counts []count, sign int) {
+	shard := g.last.ShardOf(k)
 	for _, c := range counts {
-		if n := g.totals[c.gauge] + sign*c.n; n == 0 {
-			delete(g.totals, c.gauge)
+		s := share{c.gauge, shard}
+		if n := g.shares[s] + sign*c.n; n == 0 {
+			delete(g.shares, s)
 		} else {
-			g.totals[c.gauge] = n
+			g.shares[s] = n
+		}
+	}
+}
+
+// handOver moves to another's gauges what this one counts in some shards of the last layout.
+func (g *gauges) handOver(to *gauges, moves func(Shard) bool) {
+	for s, n := range g.shares {
+		if moves(s.shard) {
+			to.shares[s] = n
+			delete(g.shares, s)
 		}
 	}
 }

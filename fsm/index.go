@@ -135,6 +135,52 @@ func (x *index) set(t Term, bit uint32, on bool) {
 	}
 }
 
+// handOver moves some entities to an index that is empty. They keep their bits.
+func (x *index) handOver(to *index, moves func(Key) bool) {
+	moving, staying := make(bitmap, len(x.holders)/64+1), newIndex()
+	half := func(bit uint32) *index {
+		if moving.has(bit) {
+			return to
+		}
+		return staying
+	}
+	to.holders, staying.holders = make([]holder, len(x.holders)), make([]holder, len(x.holders))
+	for k, bit := range x.bits.Scan {
+		if moves(k) {
+			moving[bit/64] |= 1 << (bit % 64)
+		}
+		half(bit).bits.Load(k, bit)
+		half(bit).holders[bit] = x.holders[bit]
+	}
+	for p := range x.postings.Scan {
+		to.load(p, moving[p.at])
+		staying.load(p, ^moving[p.at])
+	}
+	to.findFree()
+	staying.findFree()
+	*x = *staying
+}
+
+// load adds the masked part of a posting, which must sort after all that the index has.
+func (x *index) load(p posting, mask uint64) {
+	if p.bits &= mask; p.bits == 0 {
+		return
+	}
+	if x.postings.Load(p); isMeasure(p.field) {
+		for _, bit := range bitsOf([]word{p.word}) {
+			x.measures[measured{p.field, bit}] = p.value
+		}
+	}
+}
+
+func (x *index) findFree() {
+	for bit, h := range slices.Backward(x.holders) {
+		if h.terms == 0 {
+			x.free = append(x.free, uint32(bit))
+		}
+	}
+}
+
 // A termList collects an entity's terms. It is reused, as every step needs two.
 type termList struct {
 	terms []Term

@@ -3,8 +3,6 @@ package fsm
 import (
 	"strconv"
 	"strings"
-
-	"github.com/cespare/xxhash/v2"
 )
 
 // A Key names a row: a [Tag], a table byte, an entity's ID and, for a sub-row,
@@ -18,7 +16,7 @@ type Key string
 type Tag byte
 
 const (
-	// engineTag holds each shard's outbox, cursors, awaited answers, format and defaults.
+	// engineTag holds each shard's outbox, cursors, awaited answers, format, layout and defaults.
 	engineTag Tag = '0'
 	// RequestTag is for origins that are no entity, only a place for an answer.
 	RequestTag Tag = 'c'
@@ -30,6 +28,7 @@ const (
 
 // The engine's own tables. Rules use letters.
 const (
+	layoutTable    = '0'
 	answerTable    = '1'
 	lockTable      = '2'
 	linkTable      = '3'
@@ -88,55 +87,10 @@ func Ordinal(n uint64) string {
 	return "0000000000000000"[len(digits):] + digits
 }
 
-// A Shard is one Raft group: [Control], or a data shard from 1 to N.
-type Shard uint32
-
-// Control is the shard that holds fleets, hosts, keys and settings.
-const Control Shard = 0
-
-// MaxShards is the most data shards that a cluster can have.
-const MaxShards = 256
-
-// Layout maps keys to shards.
-type Layout struct {
-	// Shards is the number of data shards, fixed when a cluster is created.
-	Shards int
+// in returns the key of the same row in another shard's own entity.
+func (k Key) in(g Shard) Key {
+	return k[:2] + k.Tag().In(g)[2:] + k[2+len(k.ID()):]
 }
 
-// ShardOf returns the shard that holds k. A malformed key maps to [Control],
-// where no row will match it.
-func (l Layout) ShardOf(k Key) Shard {
-	switch {
-	case len(k) < 2:
-		return Control
-	case k[0] >= 'a':
-		return Shard(1 + xxhash.Sum64String(k.ID())%uint64(l.Shards))
-	case k[0] <= '9':
-		if n, err := strconv.Atoi(k.ID()); err == nil && n > 0 && n <= l.Shards {
-			return Shard(n)
-		}
-	}
-	return Control
-}
-
-// All returns every shard, the control shard first.
-func (l Layout) All() []Shard {
-	shards := make([]Shard, l.Shards+1)
-	for i := range shards {
-		shards[i] = Shard(i)
-	}
-	return shards
-}
-
-// Holding returns the shards that can hold keys with this prefix.
-func (l Layout) Holding(prefix Key) []Shard {
-	switch {
-	case strings.Contains(string(prefix), separator):
-		return []Shard{l.ShardOf(prefix)}
-	case prefix == "" || prefix[0] <= '9':
-		return l.All()
-	case prefix[0] >= 'a':
-		return l.All()[1:]
-	}
-	return []Shard{Control}
-}
+// isPerShard reports whether every shard has its own entity of this kind.
+func (t Tag) isPerShard() bool { return t <= '9' }

@@ -165,6 +165,25 @@ func (l *leaf) split() *leaf {
 	return upper
 }
 
+// handOver moves some rows to a new leaf. Both have the packed bytes, but only l may append to them.
+func (l *leaf) handOver(moves func(key []byte) bool) *leaf {
+	var moving [leafRows]slot
+	moved, kept, n := &leaf{low: l.low, packed: slices.Clip(l.packed)}, l.slots[:0], 0
+	for i, s := range l.slots {
+		if !moves(l.key(i)) {
+			kept = append(kept, s)
+			continue
+		}
+		if moving[n], n = s, n+1; s.isLarge() {
+			k := Key(l.key(i))
+			moved.keepLarge(k, l.large[k])
+			delete(l.large, k)
+		}
+	}
+	l.slots, moved.slots = kept, slices.Clone(moving[:n])
+	return moved
+}
+
 // clone returns a copy that can be changed without changing l's rows.
 func (l *leaf) clone() *leaf {
 	c := *l

@@ -22,7 +22,7 @@ type Machine struct {
 	store
 	answers     answers
 	rules       *Rules
-	layout      Layout
+	founded     Layout // as given to New
 	shard       Shard
 	self        Key // owns the engine's rows
 	defaultsKey Key
@@ -32,6 +32,8 @@ type Machine struct {
 	entries uint64
 
 	// Derived from the rows.
+	layout    Layout
+	hasSplit  bool
 	format    uint32
 	migration *pb.Migration // nil unless one is under way
 	gauges
@@ -65,6 +67,14 @@ type Effects struct {
 	Events    []Event
 	// OverBudget counts the calls that were refused for a budget of stored answers.
 	OverBudget int
+	// Split reports that the shard has taken a new [Machine.Layout]. A data shard then has a
+	// Child, which is a machine of its own from here on. The rows that went there are not
+	// among Changed, and the calls that began at them are answered there.
+	Split bool
+	Child *Machine
+	// Moved lists the entry's calls that did not begin, because a split has taken their
+	// origins elsewhere. A renewal of such a key is not accepted either: see [Machine.Holds].
+	Moved []*pb.Call
 	// Diverged reports that this replica and the proposer's held different
 	// state at the same position.
 	Diverged bool
@@ -95,22 +105,26 @@ func (e Event) Attr(key string) string {
 	return ""
 }
 
-// New returns an empty replica of a shard.
-func New(rules *Rules, layout Layout, shard Shard) *Machine {
-	return &Machine{
-		store: newStore(), answers: newAnswers(), rules: rules, layout: layout, shard: shard, self: engineTag.In(shard),
+// New returns an empty replica of a shard. The layout is the one with which the cluster
+// was founded, since a log replays every split. A shard that was born in a split has
+// no log from empty: its replicas come from [Effects.Child] or [Machine.Restore].
+func New(rules *Rules, founded Layout, shard Shard) *Machine {
+	m := &Machine{
+		store: newStore(), answers: newAnswers(), rules: rules, founded: founded, shard: shard, self: engineTag.In(shard),
 		defaultsKey: engineTag.In(shard).subRow(defaultsTable, ""),
 		now:         1, // Zero means never.
-		format:      format1, gauges: newGauges(), indexes: newIndexes(rules), shared: map[Key]Message{},
-		outgoing: make([][]*pb.Envelope, layout.Shards+1), unhurried: make([]int, layout.Shards+1),
-		barriers: make([][]*pb.Envelope, layout.Shards+1),
+		format:      format1, gauges: newGauges(founded), indexes: newIndexes(rules), shared: map[Key]Message{},
 	}
+	m.useLayout(founded)
+	return m
 }
 
 // Stamp completes an entry that this replica is about to propose. The format that
-// the entry already has, if any, is the least that it gets.
+// the entry already has, if any, is the least that it gets. If its shards, or those of
+// a delivery, are more than this replica has, it splits the shard once.
 func (m *Machine) Stamp(e *pb.Entry) {
 	e.Format, e.Check = max(e.Format, m.format), m.Position()
+	m.stampLayout(e)
 	// A delivery raises its receiver, so no rule gets a message from a later format than its own.
 	for _, d := range e.Deliveries {
 		e.Format = max(e.Format, d.Format)
@@ -131,7 +145,7 @@ func (m *Machine) Apply(term uint64, e *pb.Entry) (Effects, error) {
 		Renewed:  make([]bool, len(e.Renewals)),
 	}
 	m.entries++
-	m.wall = e.Wall
+	m.wall, m.horizon = e.Wall, deadline{} // A restored replica has no horizon, so none may begin with one.
 	// An entry that slipped into a later term measured time that its
 	// proposer did not spend leading.
 	if e.Term == term {
@@ -140,6 +154,9 @@ func (m *Machine) Apply(term uint64, e *pb.Entry) (Effects, error) {
 
 	m.raiseFormat(e.Format)
 	m.storeDefaults(e.Defaults)
+	if m.layout.CanSplit() && int(e.Shards) == m.layout.Split().Shards {
+		m.split()
+	}
 	m.migrateSome()
 	m.answers.expire(m.now)
 	m.fireDeadlines()

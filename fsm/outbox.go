@@ -74,6 +74,9 @@ func (m *Machine) sealOutgoing() {
 
 // receive applies the batches that come next from a shard, and skips the rest.
 func (m *Machine) receive(d *pb.Delivery) {
+	if m.checkDelivery(d) != nil {
+		return
+	}
 	from := Shard(d.From)
 	for _, b := range d.Batches {
 		link := m.link(from)
@@ -100,6 +103,7 @@ func (m *Machine) acknowledge(a *pb.Ack) {
 	if a.Seq <= link.Acked || a.Seq > link.Sent {
 		return
 	}
+	link.After = nil
 	for link.Acked < a.Seq {
 		link.Acked++
 		m.remove(m.batchKey(to, link.Acked))
@@ -122,7 +126,7 @@ func (m *Machine) Outbox(to Shard, after uint64, maxBytes int) *pb.Delivery {
 	if batches == nil {
 		return nil
 	}
-	return &pb.Delivery{From: uint32(m.shard), Format: m.format, Batches: batches}
+	return &pb.Delivery{From: uint32(m.shard), Format: m.format, Shards: m.shardsSinceSplit(), After: link.After, Batches: batches}
 }
 
 // Backlog returns the number of unacknowledged batches for a shard.
@@ -131,6 +135,14 @@ func (m *Machine) Backlog(to Shard) int {
 	return int(link.Sent - link.Acked)
 }
 
-// Received returns the last batch applied from a shard: what its sender may
-// acknowledge.
+// Receipt returns what the sender of a delivery may acknowledge, once an entry has had
+// that delivery. It fails with [ErrOldLayout] or [ErrEarly].
+func (m *Machine) Receipt(d *pb.Delivery) (received uint64, err error) {
+	if err := m.checkDelivery(d); err != nil {
+		return 0, err
+	}
+	return m.Received(Shard(d.From)), nil
+}
+
+// Received returns the last batch applied from a shard.
 func (m *Machine) Received(from Shard) uint64 { return m.link(from).Received }

@@ -65,6 +65,10 @@ type kind struct {
 	attached []byte // tables
 	// indexedTables are those given to [IndexNames].
 	indexedTables []byte
+
+	split func(tx *Tx, state Message, child bool) // nil unless given to [OnSplit]
+	// followers are the tables given to [Follow].
+	followers []follower
 }
 
 type route struct {
@@ -75,7 +79,9 @@ type route struct {
 type handler struct {
 	locked bool
 	since  uint32
-	run    func(tx *Tx, state Message, body []byte) error
+	// toBothHalves is set by [Entity.ToBothHalves].
+	toBothHalves bool
+	run          func(tx *Tx, state Message, body []byte) error
 }
 
 // An Entity is a registered kind, to which [On] adds handlers.
@@ -83,6 +89,8 @@ type Entity[S any] struct {
 	rules *Rules
 	tag   Tag
 	since uint32
+
+	toBothHalves bool
 }
 
 // Since returns an entity whose handlers exist only from the given format on.
@@ -165,7 +173,7 @@ func on[S, M any, P Ptr[M]](e Entity[S], locked bool, h func(*Tx, *S, P) error) 
 	if e.rules.handlers[r] != nil {
 		panic(fmt.Sprintf("fsm: kind %q already has a handler with the verb of %T", e.tag, P(nil)))
 	}
-	e.rules.handlers[r] = &handler{locked, e.since, func(tx *Tx, state Message, body []byte) error {
+	e.rules.handlers[r] = &handler{locked, e.since, e.toBothHalves, func(tx *Tx, state Message, body []byte) error {
 		m := P(new(M))
 		inside, err := unmarshal(m, body)
 		if err != nil {

@@ -76,8 +76,11 @@ func (v *View) All(yield func(Row) bool) {
 	answersIn(v.answers)(yield)
 }
 
-// Restore replaces the machine's state with a snapshot. A snapshot that is
-// damaged, or is another shard's, is an error and changes nothing.
+// Layout returns the layout that the shard had.
+func (v *View) Layout() Layout { return Layout{Shards: int(v.header.Shards)} }
+
+// Restore replaces the machine's state, and its layout, with a snapshot's. A snapshot
+// that is damaged, or is another shard's, is an error and changes nothing.
 func (m *Machine) Restore(r io.Reader) error {
 	in, limit := bufio.NewReaderSize(r, 1<<16), protodelim.UnmarshalOptions{MaxSize: 256 << 20}
 	header := new(pb.SnapshotHeader)
@@ -87,12 +90,13 @@ func (m *Machine) Restore(r io.Reader) error {
 	if err := CheckFormat("the snapshot", header.Format); err != nil {
 		return err
 	}
-	if Shard(header.Shard) != m.shard || int(header.Shards) != m.layout.Shards {
-		return fmt.Errorf("the snapshot is of shard %d among %d, not shard %d among %d",
-			header.Shard, header.Shards, m.shard, m.layout.Shards)
+	layout := Layout{Shards: int(header.Shards)}
+	foreign := fmt.Errorf("the snapshot is of shard %d among %d, not shard %d among %d", header.Shard, header.Shards, m.shard, m.layout.Shards)
+	if Shard(header.Shard) != m.shard || !m.founded.LeadsTo(layout) {
+		return foreign
 	}
 
-	fresh := New(m.rules, m.layout, m.shard)
+	fresh := New(m.rules, m.founded, m.shard)
 	fresh.now, fresh.counter, fresh.entries = header.Now, header.Counter, header.Position.GetEntries()
 	for i := range header.Rows {
 		p := new(pb.Row)
@@ -107,6 +111,9 @@ func (m *Machine) Restore(r io.Reader) error {
 	}
 	if fresh.hash() != header.Position.GetHash() {
 		return errors.New("the snapshot is damaged: its rows do not match its hash")
+	}
+	if fresh.loadLayout(); fresh.layout != layout {
+		return foreign
 	}
 	if err := fresh.derive(); err != nil {
 		return err
@@ -126,21 +133,29 @@ func isDone(r Row) bool {
 // derive rebuilds the gauges and the indexes.
 func (m *Machine) derive() error {
 	for r := range m.scan("", "") {
-		kind, x := m.rules.kinds[r.Key.Tag()], m.indexes.byTag[r.Key.Tag()]
-		if x != nil {
-			m.indexName(x, r.Key)
-		}
-		if kind == nil || !r.Key.isEntity() {
-			continue
-		}
-		state := kind.state()
-		if _, err := unmarshal(state, r.Data); err != nil {
+		if err := m.deriveFrom(r); err != nil {
 			return fmt.Errorf("the snapshot's row %q is unreadable: %w", r.Key, err)
 		}
-		m.addCounts(m.count(kind, state, nil), +1)
-		if x != nil {
-			x.change(r.Key, nil, m.indexes.after.of(kind, state))
-		}
+	}
+	return nil
+}
+
+// deriveFrom adds to the gauges and the indexes a row that no step has written.
+func (m *Machine) deriveFrom(r Row) error {
+	kind, x := m.rules.kinds[r.Key.Tag()], m.indexes.byTag[r.Key.Tag()]
+	if x != nil {
+		m.indexName(x, r.Key)
+	}
+	if kind == nil || !r.Key.isEntity() {
+		return nil
+	}
+	state := kind.state()
+	if _, err := unmarshal(state, r.Data); err != nil {
+		return err
+	}
+	m.addCounts(r.Key, m.count(kind, state, nil), +1)
+	if x != nil {
+		x.change(r.Key, nil, m.indexes.after.of(kind, state))
 	}
 	return nil
 }

@@ -27,8 +27,8 @@ func (m *Machine) step(old Row, call *pb.Call, rule func(*Tx, Message) error) (*
 		}
 	}
 	if !slices.Equal(tx.countedBefore, tx.countedAfter) {
-		m.addCounts(tx.countedBefore, -1)
-		m.addCounts(tx.countedAfter, +1)
+		m.addCounts(tx.key, tx.countedBefore, -1)
+		m.addCounts(tx.key, tx.countedAfter, +1)
 	}
 	m.reindex(tx)
 	m.effects.Events = append(m.effects.Events, tx.events...)

@@ -173,3 +173,22 @@ func (s *store) freeze() tree {
 	s.freezes++
 	return tree{s.leaves.Copy()}
 }
+
+// handOver moves some rows to a store that is empty, a leaf at a time and with no copying
+// of their bytes.
+func (s *store) handOver(to *store, moves func(key []byte) bool) {
+	for _, l := range s.leaves.Values() {
+		l = s.writable(l)
+		moved := l.handOver(moves)
+		if len(moved.slots) == 0 {
+			continue
+		}
+		for i := range moved.slots {
+			s.sum, to.sum = s.sum-moved.slots[i].hash, to.sum+moved.slots[i].hash
+		}
+		s.rows, to.rows = s.rows-len(moved.slots), to.rows+len(moved.slots)
+		s.shrunk(l, l.filed)
+		to.leaves.Load(moved.low, moved)
+		to.refile(moved)
+	}
+}

@@ -51,6 +51,17 @@ func (t Table[T, P]) After(tx *Tx, name string) iter.Seq2[string, P] {
 	return t.scan(tx, t.Key(tx.key, ""), t.Key(tx.key, name))
 }
 
+// Read yields every sub-row in order, at less cost than All. The loop must write no row.
+func (t Table[T, P]) Read(tx *Tx) iter.Seq[P] {
+	return func(yield func(P) bool) {
+		for r := range tx.m.scan(t.Key(tx.key, ""), "") {
+			if !yield(mustDecode[T, P](r.Data)) {
+				return
+			}
+		}
+	}
+}
+
 func (Table[T, P]) scan(tx *Tx, prefix, after Key) iter.Seq2[string, P] {
 	return func(yield func(string, P) bool) {
 		for r := tx.m.firstAfter(prefix, after); r.Exists(); r = tx.m.firstAfter(prefix, r.Key) {

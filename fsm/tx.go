@@ -66,7 +66,7 @@ func (tx *Tx) Key() Key { return tx.key }
 // Shard returns the shard in which the step runs.
 func (tx *Tx) Shard() Shard { return tx.m.shard }
 
-// Layout returns the cluster's layout.
+// Layout returns the shard's layout. Another shard's can be a split ahead of it, or behind.
 func (tx *Tx) Layout() Layout { return tx.m.layout }
 
 // Now returns the log time.

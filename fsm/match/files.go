@@ -60,6 +60,15 @@ func registerFileIndex(rules *fsm.Rules) {
 	e := fsm.Register(rules, fsm.Kind[pb.FileIndex]{Tag: key.FileIndexTag, Due: (*pb.FileIndex).GetEvictAt, Wake: evictFiles, Count: countFiles})
 	fsm.On(e.Since(2), indexFiles)
 	fsm.On(e.Since(2), unindexFiles)
+	fsm.Follow(e, key.StoredFiles, func(e *pb.FileEntry) fsm.Key { return key.Match(e.MatchId) })
+	fsm.OnSplit(e, recountFiles)
+}
+
+func recountFiles(tx *fsm.Tx, index *pb.FileIndex, _ bool) {
+	index.Bytes = 0
+	for e := range key.StoredFiles.Read(tx) {
+		index.Bytes += e.Bytes
+	}
 }
 
 func indexFiles(tx *fsm.Tx, index *pb.FileIndex, e *pb.FileEntry) error {

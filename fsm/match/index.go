@@ -20,7 +20,34 @@ func registerIndex(rules *fsm.Rules) {
 	fsm.On(e, enterInIndex)
 	fsm.On(e, leaveIndex)
 	fsm.On(e.Since(2), retimeOwed)
+	for _, t := range []fsm.Table[pb.IndexEntry, *pb.IndexEntry]{key.AllMatches, key.AllEvents, key.UndeliveredMatches, evictable} {
+		fsm.Follow(e, t, key.Indexed)
+	}
+	fsm.OnSplit(e, recountIndex)
 	migrateIndexFromFormat1(e)
+}
+
+// recountIndex follows a split. Entries keep their positions, and both halves the marks of
+// what was added and dropped last, so a cursor into the parent is one into each.
+func recountIndex(tx *fsm.Tx, index *pb.MatchIndex, _ bool) {
+	index.Bytes, index.EventBytes, index.Undelivered, index.UndeliveredBytes = 0, 0, 0, 0
+	for _, events := range []bool{false, true} {
+		for e := range key.Listing(events).Read(tx) {
+			countEntry(index, e, +1)
+		}
+	}
+	timeOwed(tx, index)
+}
+
+// countEntry counts an entry in, or with a sign of -1 out.
+func countEntry(index *pb.MatchIndex, e *pb.IndexEntry, sign int32) {
+	bytes := int64(sign) * e.Bytes
+	if index.Bytes += bytes; e.EventId != "" {
+		index.EventBytes += bytes
+	}
+	if e.Undelivered {
+		index.Undelivered, index.UndeliveredBytes = index.Undelivered+sign, index.UndeliveredBytes+bytes
+	}
 }
 
 func leaveIndex(tx *fsm.Tx, index *pb.MatchIndex, s *pb.Unindex) error {
@@ -66,13 +93,10 @@ func enterInIndex(tx *fsm.Tx, index *pb.MatchIndex, e *pb.IndexEntry) error {
 func addEntry(tx *fsm.Tx, index *pb.MatchIndex, e *pb.IndexEntry) {
 	name := fsm.Ordinal(e.Position)
 	key.Listing(e.EventId != "").Put(tx, name, e)
-	index.Bytes, index.Last = index.Bytes+e.Bytes, max(index.Last, e.Position)
-	if e.EventId != "" {
-		index.EventBytes += e.Bytes
-	}
+	index.Last = max(index.Last, e.Position)
+	countEntry(index, e, +1)
 	if e.Undelivered {
 		key.UndeliveredMatches.Put(tx, name, e)
-		index.Undelivered, index.UndeliveredBytes = index.Undelivered+1, index.UndeliveredBytes+e.Bytes
 	} else {
 		evictable.Put(tx, name, e)
 	}
@@ -101,12 +125,9 @@ func unindex(tx *fsm.Tx, index *pb.MatchIndex, position uint64) *pb.IndexEntry {
 		return nil
 	}
 	key.Listing(e.EventId != "").Delete(tx, name)
-	if index.Bytes -= e.Bytes; e.EventId != "" {
-		index.EventBytes -= e.Bytes
-	}
+	countEntry(index, e, -1)
 	if e.Undelivered {
 		key.UndeliveredMatches.Delete(tx, name)
-		index.Undelivered, index.UndeliveredBytes = index.Undelivered-1, index.UndeliveredBytes-e.Bytes
 	} else {
 		evictable.Delete(tx, name)
 	}

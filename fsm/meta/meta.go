@@ -16,7 +16,10 @@ func Register(rules *fsm.Rules) {
 	fsm.On(game, apply)
 	fsm.On(game.Since(2), applyGame)
 	fsm.On(game.Since(2), restoreHistory)
-	fsm.On(fsm.Register(rules, fsm.Kind[pb.Settings]{Tag: key.SettingsTag}), replaceCopy)
+
+	copies := fsm.Register(rules, fsm.Kind[pb.Settings]{Tag: key.SettingsTag})
+	fsm.On(copies.ToBothHalves(), replaceCopy)
+	fsm.OnSplit(copies, func(*fsm.Tx, *pb.Settings, bool) {}) // Each half keeps its copy.
 
 	ring := fsm.Register(rules, fsm.Kind[pb.Keyring]{Tag: key.KeyringTag, Due: keyringDue, Wake: wakeKeyring})
 	fsm.On(ring, initSecrets)

@@ -40,7 +40,9 @@ type Entry struct {
 	// New calls, each with its `call` set and its origin in this shard.
 	Calls []*Envelope `protobuf:"bytes,9,rep,name=calls,proto3" json:"calls,omitempty"`
 	// The proposer's fsm.Rules.Defaults, if they are not those that the shard has.
-	Defaults      []byte `protobuf:"bytes,10,opt,name=defaults,proto3" json:"defaults,omitempty"`
+	Defaults []byte `protobuf:"bytes,10,opt,name=defaults,proto3" json:"defaults,omitempty"`
+	// If this is twice the shard's number of data shards, the shard splits before all else.
+	Shards        uint32 `protobuf:"varint,11,opt,name=shards,proto3" json:"shards,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -143,6 +145,13 @@ func (x *Entry) GetDefaults() []byte {
 		return x.Defaults
 	}
 	return nil
+}
+
+func (x *Entry) GetShards() uint32 {
+	if x != nil {
+		return x.Shards
+	}
+	return 0
 }
 
 // Position names a state: replicas with equal `entries` have equal `hash`.
@@ -617,7 +626,12 @@ type Delivery struct {
 	From    uint32                 `protobuf:"varint,1,opt,name=from,proto3" json:"from,omitempty"`
 	Batches []*Batch               `protobuf:"bytes,2,rep,name=batches,proto3" json:"batches,omitempty"`
 	// The sender's active format, to which the receiver rises first.
-	Format        uint32 `protobuf:"varint,3,opt,name=format,proto3" json:"format,omitempty"`
+	Format uint32 `protobuf:"varint,3,opt,name=format,proto3" json:"format,omitempty"`
+	// The sender's number of data shards, or zero if it has never split. Only a
+	// receiver with the same applies the batches.
+	Shards uint32 `protobuf:"varint,4,opt,name=shards,proto3" json:"shards,omitempty"`
+	// The receiver skips the batches until it has all of these.
+	After         []*Precedent `protobuf:"bytes,5,rep,name=after,proto3" json:"after,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -673,6 +687,73 @@ func (x *Delivery) GetFormat() uint32 {
 	return 0
 }
 
+func (x *Delivery) GetShards() uint32 {
+	if x != nil {
+		return x.Shards
+	}
+	return 0
+}
+
+func (x *Delivery) GetAfter() []*Precedent {
+	if x != nil {
+		return x.After
+	}
+	return nil
+}
+
+// Precedent is the last batch that a shard had sent when the sender split from it.
+type Precedent struct {
+	state         protoimpl.MessageState `protogen:"open.v1"`
+	From          uint32                 `protobuf:"varint,1,opt,name=from,proto3" json:"from,omitempty"`
+	Seq           uint64                 `protobuf:"varint,2,opt,name=seq,proto3" json:"seq,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *Precedent) Reset() {
+	*x = Precedent{}
+	mi := &file_fsm_pb_engine_proto_msgTypes[8]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *Precedent) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*Precedent) ProtoMessage() {}
+
+func (x *Precedent) ProtoReflect() protoreflect.Message {
+	mi := &file_fsm_pb_engine_proto_msgTypes[8]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use Precedent.ProtoReflect.Descriptor instead.
+func (*Precedent) Descriptor() ([]byte, []int) {
+	return file_fsm_pb_engine_proto_rawDescGZIP(), []int{8}
+}
+
+func (x *Precedent) GetFrom() uint32 {
+	if x != nil {
+		return x.From
+	}
+	return 0
+}
+
+func (x *Precedent) GetSeq() uint64 {
+	if x != nil {
+		return x.Seq
+	}
+	return 0
+}
+
 type Batch struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
 	// Counts from 1 for each pair of shards.
@@ -685,7 +766,7 @@ type Batch struct {
 
 func (x *Batch) Reset() {
 	*x = Batch{}
-	mi := &file_fsm_pb_engine_proto_msgTypes[8]
+	mi := &file_fsm_pb_engine_proto_msgTypes[9]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -697,7 +778,7 @@ func (x *Batch) String() string {
 func (*Batch) ProtoMessage() {}
 
 func (x *Batch) ProtoReflect() protoreflect.Message {
-	mi := &file_fsm_pb_engine_proto_msgTypes[8]
+	mi := &file_fsm_pb_engine_proto_msgTypes[9]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -710,7 +791,7 @@ func (x *Batch) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Batch.ProtoReflect.Descriptor instead.
 func (*Batch) Descriptor() ([]byte, []int) {
-	return file_fsm_pb_engine_proto_rawDescGZIP(), []int{8}
+	return file_fsm_pb_engine_proto_rawDescGZIP(), []int{9}
 }
 
 func (x *Batch) GetSeq() uint64 {
@@ -736,7 +817,7 @@ type Messages struct {
 
 func (x *Messages) Reset() {
 	*x = Messages{}
-	mi := &file_fsm_pb_engine_proto_msgTypes[9]
+	mi := &file_fsm_pb_engine_proto_msgTypes[10]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -748,7 +829,7 @@ func (x *Messages) String() string {
 func (*Messages) ProtoMessage() {}
 
 func (x *Messages) ProtoReflect() protoreflect.Message {
-	mi := &file_fsm_pb_engine_proto_msgTypes[9]
+	mi := &file_fsm_pb_engine_proto_msgTypes[10]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -761,7 +842,7 @@ func (x *Messages) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Messages.ProtoReflect.Descriptor instead.
 func (*Messages) Descriptor() ([]byte, []int) {
-	return file_fsm_pb_engine_proto_rawDescGZIP(), []int{9}
+	return file_fsm_pb_engine_proto_rawDescGZIP(), []int{10}
 }
 
 func (x *Messages) GetEnvelopes() []*Envelope {
@@ -782,7 +863,7 @@ type Ack struct {
 
 func (x *Ack) Reset() {
 	*x = Ack{}
-	mi := &file_fsm_pb_engine_proto_msgTypes[10]
+	mi := &file_fsm_pb_engine_proto_msgTypes[11]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -794,7 +875,7 @@ func (x *Ack) String() string {
 func (*Ack) ProtoMessage() {}
 
 func (x *Ack) ProtoReflect() protoreflect.Message {
-	mi := &file_fsm_pb_engine_proto_msgTypes[10]
+	mi := &file_fsm_pb_engine_proto_msgTypes[11]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -807,7 +888,7 @@ func (x *Ack) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Ack.ProtoReflect.Descriptor instead.
 func (*Ack) Descriptor() ([]byte, []int) {
-	return file_fsm_pb_engine_proto_rawDescGZIP(), []int{10}
+	return file_fsm_pb_engine_proto_rawDescGZIP(), []int{11}
 }
 
 func (x *Ack) GetTo() uint32 {
@@ -826,17 +907,19 @@ func (x *Ack) GetSeq() uint64 {
 
 // Link holds the cursors between this shard and one other.
 type Link struct {
-	state         protoimpl.MessageState `protogen:"open.v1"`
-	Sent          uint64                 `protobuf:"varint,1,opt,name=sent,proto3" json:"sent,omitempty"`
-	Acked         uint64                 `protobuf:"varint,2,opt,name=acked,proto3" json:"acked,omitempty"`
-	Received      uint64                 `protobuf:"varint,3,opt,name=received,proto3" json:"received,omitempty"`
+	state    protoimpl.MessageState `protogen:"open.v1"`
+	Sent     uint64                 `protobuf:"varint,1,opt,name=sent,proto3" json:"sent,omitempty"`
+	Acked    uint64                 `protobuf:"varint,2,opt,name=acked,proto3" json:"acked,omitempty"`
+	Received uint64                 `protobuf:"varint,3,opt,name=received,proto3" json:"received,omitempty"`
+	// What the first batch must follow, until that is acknowledged.
+	After         []*Precedent `protobuf:"bytes,4,rep,name=after,proto3" json:"after,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
 
 func (x *Link) Reset() {
 	*x = Link{}
-	mi := &file_fsm_pb_engine_proto_msgTypes[11]
+	mi := &file_fsm_pb_engine_proto_msgTypes[12]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -848,7 +931,7 @@ func (x *Link) String() string {
 func (*Link) ProtoMessage() {}
 
 func (x *Link) ProtoReflect() protoreflect.Message {
-	mi := &file_fsm_pb_engine_proto_msgTypes[11]
+	mi := &file_fsm_pb_engine_proto_msgTypes[12]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -861,7 +944,7 @@ func (x *Link) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Link.ProtoReflect.Descriptor instead.
 func (*Link) Descriptor() ([]byte, []int) {
-	return file_fsm_pb_engine_proto_rawDescGZIP(), []int{11}
+	return file_fsm_pb_engine_proto_rawDescGZIP(), []int{12}
 }
 
 func (x *Link) GetSent() uint64 {
@@ -885,6 +968,13 @@ func (x *Link) GetReceived() uint64 {
 	return 0
 }
 
+func (x *Link) GetAfter() []*Precedent {
+	if x != nil {
+		return x.After
+	}
+	return nil
+}
+
 // StoredAnswer remembers a call at its origin.
 type StoredAnswer struct {
 	state   protoimpl.MessageState `protogen:"open.v1"`
@@ -902,7 +992,7 @@ type StoredAnswer struct {
 
 func (x *StoredAnswer) Reset() {
 	*x = StoredAnswer{}
-	mi := &file_fsm_pb_engine_proto_msgTypes[12]
+	mi := &file_fsm_pb_engine_proto_msgTypes[13]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -914,7 +1004,7 @@ func (x *StoredAnswer) String() string {
 func (*StoredAnswer) ProtoMessage() {}
 
 func (x *StoredAnswer) ProtoReflect() protoreflect.Message {
-	mi := &file_fsm_pb_engine_proto_msgTypes[12]
+	mi := &file_fsm_pb_engine_proto_msgTypes[13]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -927,7 +1017,7 @@ func (x *StoredAnswer) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use StoredAnswer.ProtoReflect.Descriptor instead.
 func (*StoredAnswer) Descriptor() ([]byte, []int) {
-	return file_fsm_pb_engine_proto_rawDescGZIP(), []int{12}
+	return file_fsm_pb_engine_proto_rawDescGZIP(), []int{13}
 }
 
 func (x *StoredAnswer) GetDigest() uint64 {
@@ -988,7 +1078,7 @@ type Budgets struct {
 
 func (x *Budgets) Reset() {
 	*x = Budgets{}
-	mi := &file_fsm_pb_engine_proto_msgTypes[13]
+	mi := &file_fsm_pb_engine_proto_msgTypes[14]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1000,7 +1090,7 @@ func (x *Budgets) String() string {
 func (*Budgets) ProtoMessage() {}
 
 func (x *Budgets) ProtoReflect() protoreflect.Message {
-	mi := &file_fsm_pb_engine_proto_msgTypes[13]
+	mi := &file_fsm_pb_engine_proto_msgTypes[14]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1013,7 +1103,7 @@ func (x *Budgets) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Budgets.ProtoReflect.Descriptor instead.
 func (*Budgets) Descriptor() ([]byte, []int) {
-	return file_fsm_pb_engine_proto_rawDescGZIP(), []int{13}
+	return file_fsm_pb_engine_proto_rawDescGZIP(), []int{14}
 }
 
 func (x *Budgets) GetShard() int64 {
@@ -1058,7 +1148,7 @@ type Retention struct {
 
 func (x *Retention) Reset() {
 	*x = Retention{}
-	mi := &file_fsm_pb_engine_proto_msgTypes[14]
+	mi := &file_fsm_pb_engine_proto_msgTypes[15]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1070,7 +1160,7 @@ func (x *Retention) String() string {
 func (*Retention) ProtoMessage() {}
 
 func (x *Retention) ProtoReflect() protoreflect.Message {
-	mi := &file_fsm_pb_engine_proto_msgTypes[14]
+	mi := &file_fsm_pb_engine_proto_msgTypes[15]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1083,7 +1173,7 @@ func (x *Retention) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Retention.ProtoReflect.Descriptor instead.
 func (*Retention) Descriptor() ([]byte, []int) {
-	return file_fsm_pb_engine_proto_rawDescGZIP(), []int{14}
+	return file_fsm_pb_engine_proto_rawDescGZIP(), []int{15}
 }
 
 func (x *Retention) GetCurrent() int64 {
@@ -1117,7 +1207,7 @@ type Lock struct {
 
 func (x *Lock) Reset() {
 	*x = Lock{}
-	mi := &file_fsm_pb_engine_proto_msgTypes[15]
+	mi := &file_fsm_pb_engine_proto_msgTypes[16]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1129,7 +1219,7 @@ func (x *Lock) String() string {
 func (*Lock) ProtoMessage() {}
 
 func (x *Lock) ProtoReflect() protoreflect.Message {
-	mi := &file_fsm_pb_engine_proto_msgTypes[15]
+	mi := &file_fsm_pb_engine_proto_msgTypes[16]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1142,7 +1232,7 @@ func (x *Lock) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Lock.ProtoReflect.Descriptor instead.
 func (*Lock) Descriptor() ([]byte, []int) {
-	return file_fsm_pb_engine_proto_rawDescGZIP(), []int{15}
+	return file_fsm_pb_engine_proto_rawDescGZIP(), []int{16}
 }
 
 func (x *Lock) GetInbox() []*Envelope {
@@ -1154,16 +1244,18 @@ func (x *Lock) GetInbox() []*Envelope {
 
 // AwaitedAnswer is an answer that waits for a barrier for each of some other shards.
 type AwaitedAnswer struct {
-	state         protoimpl.MessageState `protogen:"open.v1"`
-	Answer        *Answer                `protobuf:"bytes,1,opt,name=answer,proto3" json:"answer,omitempty"`
-	Awaited       uint32                 `protobuf:"varint,2,opt,name=awaited,proto3" json:"awaited,omitempty"`
+	state   protoimpl.MessageState `protogen:"open.v1"`
+	Answer  *Answer                `protobuf:"bytes,1,opt,name=answer,proto3" json:"answer,omitempty"`
+	Awaited uint32                 `protobuf:"varint,2,opt,name=awaited,proto3" json:"awaited,omitempty"`
+	// How much of the next has fallen, in 256ths, if splits have halved any.
+	Fallen        uint32 `protobuf:"varint,3,opt,name=fallen,proto3" json:"fallen,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
 
 func (x *AwaitedAnswer) Reset() {
 	*x = AwaitedAnswer{}
-	mi := &file_fsm_pb_engine_proto_msgTypes[16]
+	mi := &file_fsm_pb_engine_proto_msgTypes[17]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1175,7 +1267,7 @@ func (x *AwaitedAnswer) String() string {
 func (*AwaitedAnswer) ProtoMessage() {}
 
 func (x *AwaitedAnswer) ProtoReflect() protoreflect.Message {
-	mi := &file_fsm_pb_engine_proto_msgTypes[16]
+	mi := &file_fsm_pb_engine_proto_msgTypes[17]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1188,7 +1280,7 @@ func (x *AwaitedAnswer) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use AwaitedAnswer.ProtoReflect.Descriptor instead.
 func (*AwaitedAnswer) Descriptor() ([]byte, []int) {
-	return file_fsm_pb_engine_proto_rawDescGZIP(), []int{16}
+	return file_fsm_pb_engine_proto_rawDescGZIP(), []int{17}
 }
 
 func (x *AwaitedAnswer) GetAnswer() *Answer {
@@ -1205,18 +1297,27 @@ func (x *AwaitedAnswer) GetAwaited() uint32 {
 	return 0
 }
 
+func (x *AwaitedAnswer) GetFallen() uint32 {
+	if x != nil {
+		return x.Fallen
+	}
+	return 0
+}
+
 // Barrier is applied once another shard has applied some messages. In format 1 it follows them there, and comes back.
 type Barrier struct {
 	state         protoimpl.MessageState `protogen:"open.v1"`
 	From          uint32                 `protobuf:"varint,1,opt,name=from,proto3" json:"from,omitempty"`
 	AwaitedAnswer []byte                 `protobuf:"bytes,2,opt,name=awaited_answer,json=awaitedAnswer,proto3" json:"awaited_answer,omitempty"`
+	// How often the shard that it waits for has split since. Each half has half a barrier.
+	Halved        uint32 `protobuf:"varint,3,opt,name=halved,proto3" json:"halved,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
 
 func (x *Barrier) Reset() {
 	*x = Barrier{}
-	mi := &file_fsm_pb_engine_proto_msgTypes[17]
+	mi := &file_fsm_pb_engine_proto_msgTypes[18]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1228,7 +1329,7 @@ func (x *Barrier) String() string {
 func (*Barrier) ProtoMessage() {}
 
 func (x *Barrier) ProtoReflect() protoreflect.Message {
-	mi := &file_fsm_pb_engine_proto_msgTypes[17]
+	mi := &file_fsm_pb_engine_proto_msgTypes[18]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1241,7 +1342,7 @@ func (x *Barrier) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Barrier.ProtoReflect.Descriptor instead.
 func (*Barrier) Descriptor() ([]byte, []int) {
-	return file_fsm_pb_engine_proto_rawDescGZIP(), []int{17}
+	return file_fsm_pb_engine_proto_rawDescGZIP(), []int{18}
 }
 
 func (x *Barrier) GetFrom() uint32 {
@@ -1258,6 +1359,58 @@ func (x *Barrier) GetAwaitedAnswer() []byte {
 	return nil
 }
 
+func (x *Barrier) GetHalved() uint32 {
+	if x != nil {
+		return x.Halved
+	}
+	return 0
+}
+
+// ActiveLayout is at fsm.LayoutKey(shard), once the cluster's first split has reached the shard.
+type ActiveLayout struct {
+	state         protoimpl.MessageState `protogen:"open.v1"`
+	Shards        uint32                 `protobuf:"varint,1,opt,name=shards,proto3" json:"shards,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *ActiveLayout) Reset() {
+	*x = ActiveLayout{}
+	mi := &file_fsm_pb_engine_proto_msgTypes[19]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *ActiveLayout) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*ActiveLayout) ProtoMessage() {}
+
+func (x *ActiveLayout) ProtoReflect() protoreflect.Message {
+	mi := &file_fsm_pb_engine_proto_msgTypes[19]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use ActiveLayout.ProtoReflect.Descriptor instead.
+func (*ActiveLayout) Descriptor() ([]byte, []int) {
+	return file_fsm_pb_engine_proto_rawDescGZIP(), []int{19}
+}
+
+func (x *ActiveLayout) GetShards() uint32 {
+	if x != nil {
+		return x.Shards
+	}
+	return 0
+}
+
 // ActiveFormat is at fsm.FormatKey(shard), once the shard has left format 1. The
 // control shard also sends it to the others, so that a delivery reaches each.
 type ActiveFormat struct {
@@ -1271,7 +1424,7 @@ type ActiveFormat struct {
 
 func (x *ActiveFormat) Reset() {
 	*x = ActiveFormat{}
-	mi := &file_fsm_pb_engine_proto_msgTypes[18]
+	mi := &file_fsm_pb_engine_proto_msgTypes[20]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1283,7 +1436,7 @@ func (x *ActiveFormat) String() string {
 func (*ActiveFormat) ProtoMessage() {}
 
 func (x *ActiveFormat) ProtoReflect() protoreflect.Message {
-	mi := &file_fsm_pb_engine_proto_msgTypes[18]
+	mi := &file_fsm_pb_engine_proto_msgTypes[20]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1296,7 +1449,7 @@ func (x *ActiveFormat) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ActiveFormat.ProtoReflect.Descriptor instead.
 func (*ActiveFormat) Descriptor() ([]byte, []int) {
-	return file_fsm_pb_engine_proto_rawDescGZIP(), []int{18}
+	return file_fsm_pb_engine_proto_rawDescGZIP(), []int{20}
 }
 
 func (x *ActiveFormat) GetFormat() uint32 {
@@ -1327,7 +1480,7 @@ type Migration struct {
 
 func (x *Migration) Reset() {
 	*x = Migration{}
-	mi := &file_fsm_pb_engine_proto_msgTypes[19]
+	mi := &file_fsm_pb_engine_proto_msgTypes[21]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1339,7 +1492,7 @@ func (x *Migration) String() string {
 func (*Migration) ProtoMessage() {}
 
 func (x *Migration) ProtoReflect() protoreflect.Message {
-	mi := &file_fsm_pb_engine_proto_msgTypes[19]
+	mi := &file_fsm_pb_engine_proto_msgTypes[21]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1352,7 +1505,7 @@ func (x *Migration) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Migration.ProtoReflect.Descriptor instead.
 func (*Migration) Descriptor() ([]byte, []int) {
-	return file_fsm_pb_engine_proto_rawDescGZIP(), []int{19}
+	return file_fsm_pb_engine_proto_rawDescGZIP(), []int{21}
 }
 
 func (x *Migration) GetFrom() uint32 {
@@ -1388,7 +1541,7 @@ type Rest struct {
 
 func (x *Rest) Reset() {
 	*x = Rest{}
-	mi := &file_fsm_pb_engine_proto_msgTypes[20]
+	mi := &file_fsm_pb_engine_proto_msgTypes[22]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1400,7 +1553,7 @@ func (x *Rest) String() string {
 func (*Rest) ProtoMessage() {}
 
 func (x *Rest) ProtoReflect() protoreflect.Message {
-	mi := &file_fsm_pb_engine_proto_msgTypes[20]
+	mi := &file_fsm_pb_engine_proto_msgTypes[22]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1413,7 +1566,7 @@ func (x *Rest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Rest.ProtoReflect.Descriptor instead.
 func (*Rest) Descriptor() ([]byte, []int) {
-	return file_fsm_pb_engine_proto_rawDescGZIP(), []int{20}
+	return file_fsm_pb_engine_proto_rawDescGZIP(), []int{22}
 }
 
 func (x *Rest) GetCount() int32 {
@@ -1440,7 +1593,7 @@ type Sum struct {
 
 func (x *Sum) Reset() {
 	*x = Sum{}
-	mi := &file_fsm_pb_engine_proto_msgTypes[21]
+	mi := &file_fsm_pb_engine_proto_msgTypes[23]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1452,7 +1605,7 @@ func (x *Sum) String() string {
 func (*Sum) ProtoMessage() {}
 
 func (x *Sum) ProtoReflect() protoreflect.Message {
-	mi := &file_fsm_pb_engine_proto_msgTypes[21]
+	mi := &file_fsm_pb_engine_proto_msgTypes[23]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1465,7 +1618,7 @@ func (x *Sum) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Sum.ProtoReflect.Descriptor instead.
 func (*Sum) Descriptor() ([]byte, []int) {
-	return file_fsm_pb_engine_proto_rawDescGZIP(), []int{21}
+	return file_fsm_pb_engine_proto_rawDescGZIP(), []int{23}
 }
 
 func (x *Sum) GetName() string {
@@ -1499,7 +1652,7 @@ type Row struct {
 
 func (x *Row) Reset() {
 	*x = Row{}
-	mi := &file_fsm_pb_engine_proto_msgTypes[22]
+	mi := &file_fsm_pb_engine_proto_msgTypes[24]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1511,7 +1664,7 @@ func (x *Row) String() string {
 func (*Row) ProtoMessage() {}
 
 func (x *Row) ProtoReflect() protoreflect.Message {
-	mi := &file_fsm_pb_engine_proto_msgTypes[22]
+	mi := &file_fsm_pb_engine_proto_msgTypes[24]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1524,7 +1677,7 @@ func (x *Row) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Row.ProtoReflect.Descriptor instead.
 func (*Row) Descriptor() ([]byte, []int) {
-	return file_fsm_pb_engine_proto_rawDescGZIP(), []int{22}
+	return file_fsm_pb_engine_proto_rawDescGZIP(), []int{24}
 }
 
 func (x *Row) GetKey() []byte {
@@ -1599,7 +1752,7 @@ type SnapshotHeader struct {
 
 func (x *SnapshotHeader) Reset() {
 	*x = SnapshotHeader{}
-	mi := &file_fsm_pb_engine_proto_msgTypes[23]
+	mi := &file_fsm_pb_engine_proto_msgTypes[25]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1611,7 +1764,7 @@ func (x *SnapshotHeader) String() string {
 func (*SnapshotHeader) ProtoMessage() {}
 
 func (x *SnapshotHeader) ProtoReflect() protoreflect.Message {
-	mi := &file_fsm_pb_engine_proto_msgTypes[23]
+	mi := &file_fsm_pb_engine_proto_msgTypes[25]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1624,7 +1777,7 @@ func (x *SnapshotHeader) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use SnapshotHeader.ProtoReflect.Descriptor instead.
 func (*SnapshotHeader) Descriptor() ([]byte, []int) {
-	return file_fsm_pb_engine_proto_rawDescGZIP(), []int{23}
+	return file_fsm_pb_engine_proto_rawDescGZIP(), []int{25}
 }
 
 func (x *SnapshotHeader) GetFormat() uint32 {
@@ -1680,7 +1833,7 @@ var File_fsm_pb_engine_proto protoreflect.FileDescriptor
 
 const file_fsm_pb_engine_proto_rawDesc = "" +
 	"\n" +
-	"\x13fsm/pb/engine.proto\x12\vlobby.state\x1a\x13fsm/pb/number.proto\"\xef\x02\n" +
+	"\x13fsm/pb/engine.proto\x12\vlobby.state\x1a\x13fsm/pb/number.proto\"\x87\x03\n" +
 	"\x05Entry\x12\x16\n" +
 	"\x06format\x18\x01 \x01(\rR\x06format\x12\x12\n" +
 	"\x04term\x18\x02 \x01(\x04R\x04term\x12\x18\n" +
@@ -1694,7 +1847,8 @@ const file_fsm_pb_engine_proto_rawDesc = "" +
 	"deliveries\x12+\n" +
 	"\x05calls\x18\t \x03(\v2\x15.lobby.state.EnvelopeR\x05calls\x12\x1a\n" +
 	"\bdefaults\x18\n" +
-	" \x01(\fR\bdefaults:\a\x9d\xb6\x1c\xff\"\x87i\"A\n" +
+	" \x01(\fR\bdefaults\x12\x16\n" +
+	"\x06shards\x18\v \x01(\rR\x06shards:\a\x9d\xb6\x1c\xff\"\x87i\"A\n" +
 	"\bPosition\x12\x18\n" +
 	"\aentries\x18\x01 \x01(\x04R\aentries\x12\x12\n" +
 	"\x04hash\x18\x02 \x01(\x06R\x04hash:\a\x9d\xb6\x1co\xf1c\x11\":\n" +
@@ -1731,11 +1885,16 @@ const file_fsm_pb_engine_proto_rawDesc = "" +
 	"\x04case\x18\x03 \x01(\tR\x04case\x12\x12\n" +
 	"\x04args\x18\x04 \x03(\tR\x04args\x12*\n" +
 	"\x05cause\x18\x05 \x01(\v2\x14.lobby.state.RefusalR\x05cause\x12\x1a\n" +
-	"\bsentence\x18\x02 \x01(\tR\bsentence:\a\x9d\xb6\x1c-l\xe2v\"m\n" +
+	"\bsentence\x18\x02 \x01(\tR\bsentence:\a\x9d\xb6\x1c-l\xe2v\"\xb3\x01\n" +
 	"\bDelivery\x12\x12\n" +
 	"\x04from\x18\x01 \x01(\rR\x04from\x12,\n" +
 	"\abatches\x18\x02 \x03(\v2\x12.lobby.state.BatchR\abatches\x12\x16\n" +
-	"\x06format\x18\x03 \x01(\rR\x06format:\a\x9d\xb6\x1cju\x89\x05\">\n" +
+	"\x06format\x18\x03 \x01(\rR\x06format\x12\x16\n" +
+	"\x06shards\x18\x04 \x01(\rR\x06shards\x12,\n" +
+	"\x05after\x18\x05 \x03(\v2\x16.lobby.state.PrecedentR\x05after:\a\x9d\xb6\x1cju\x89\x05\":\n" +
+	"\tPrecedent\x12\x12\n" +
+	"\x04from\x18\x01 \x01(\rR\x04from\x12\x10\n" +
+	"\x03seq\x18\x02 \x01(\x04R\x03seq:\a\x9d\xb6\x1cՐ>k\">\n" +
 	"\x05Batch\x12\x10\n" +
 	"\x03seq\x18\x01 \x01(\x04R\x03seq\x12\x1a\n" +
 	"\bmessages\x18\x02 \x01(\fR\bmessages:\a\x9d\xb6\x1c\xb4t\xb17\"H\n" +
@@ -1744,11 +1903,12 @@ const file_fsm_pb_engine_proto_rawDesc = "" +
 	"\x03Ack\x12\x0e\n" +
 	"\x02to\x18\x01 \x01(\rR\x02to\x12\x10\n" +
 	"\x03seq\x18\x02 \x01(\x04R\x03seq:\a\x9d\xb6\x1c\n" +
-	"\x92Z\x0f\"U\n" +
+	"\x92Z\x0f\"\x83\x01\n" +
 	"\x04Link\x12\x12\n" +
 	"\x04sent\x18\x01 \x01(\x04R\x04sent\x12\x14\n" +
 	"\x05acked\x18\x02 \x01(\x04R\x05acked\x12\x1a\n" +
-	"\breceived\x18\x03 \x01(\x04R\breceived:\a\x9d\xb6\x1cc\xc1\x9d\xf8\"\xb7\x01\n" +
+	"\breceived\x18\x03 \x01(\x04R\breceived\x12,\n" +
+	"\x05after\x18\x04 \x03(\v2\x16.lobby.state.PrecedentR\x05after:\a\x9d\xb6\x1cc\xc1\x9d\xf8\"\xb7\x01\n" +
 	"\fStoredAnswer\x12\x16\n" +
 	"\x06digest\x18\x01 \x01(\x06R\x06digest\x12\x12\n" +
 	"\x04done\x18\x02 \x01(\bR\x04done\x12\x12\n" +
@@ -1767,13 +1927,17 @@ const file_fsm_pb_engine_proto_rawDesc = "" +
 	"\x05since\x18\x02 \x01(\x03R\x05since\x12\x18\n" +
 	"\aearlier\x18\x03 \x01(\x03R\aearlier:\a\x9d\xb6\x1cv|~\xa0\"<\n" +
 	"\x04Lock\x12+\n" +
-	"\x05inbox\x18\x01 \x03(\v2\x15.lobby.state.EnvelopeR\x05inbox:\a\x9d\xb6\x1c\xc2$T|\"_\n" +
+	"\x05inbox\x18\x01 \x03(\v2\x15.lobby.state.EnvelopeR\x05inbox:\a\x9d\xb6\x1c\xc2$T|\"w\n" +
 	"\rAwaitedAnswer\x12+\n" +
 	"\x06answer\x18\x01 \x01(\v2\x13.lobby.state.AnswerR\x06answer\x12\x18\n" +
-	"\aawaited\x18\x02 \x01(\rR\aawaited:\a\x9d\xb6\x1c\x7fE\x98!\"M\n" +
+	"\aawaited\x18\x02 \x01(\rR\aawaited\x12\x16\n" +
+	"\x06fallen\x18\x03 \x01(\rR\x06fallen:\a\x9d\xb6\x1c\x7fE\x98!\"e\n" +
 	"\aBarrier\x12\x12\n" +
 	"\x04from\x18\x01 \x01(\rR\x04from\x12%\n" +
-	"\x0eawaited_answer\x18\x02 \x01(\fR\rawaitedAnswer:\a\x9d\xb6\x1c7\xfeF\x14\"e\n" +
+	"\x0eawaited_answer\x18\x02 \x01(\fR\rawaitedAnswer\x12\x16\n" +
+	"\x06halved\x18\x03 \x01(\rR\x06halved:\a\x9d\xb6\x1c7\xfeF\x14\"/\n" +
+	"\fActiveLayout\x12\x16\n" +
+	"\x06shards\x18\x01 \x01(\rR\x06shards:\a\x9d\xb6\x1c\x1ezē\"e\n" +
 	"\fActiveFormat\x12\x16\n" +
 	"\x06format\x18\x01 \x01(\rR\x06format\x124\n" +
 	"\tmigration\x18\x02 \x01(\v2\x16.lobby.state.MigrationR\tmigration:\a\x9d\xb6\x1c\xe2\x8eü\"_\n" +
@@ -1818,7 +1982,7 @@ func file_fsm_pb_engine_proto_rawDescGZIP() []byte {
 	return file_fsm_pb_engine_proto_rawDescData
 }
 
-var file_fsm_pb_engine_proto_msgTypes = make([]protoimpl.MessageInfo, 24)
+var file_fsm_pb_engine_proto_msgTypes = make([]protoimpl.MessageInfo, 26)
 var file_fsm_pb_engine_proto_goTypes = []any{
 	(*Entry)(nil),          // 0: lobby.state.Entry
 	(*Position)(nil),       // 1: lobby.state.Position
@@ -1828,26 +1992,28 @@ var file_fsm_pb_engine_proto_goTypes = []any{
 	(*Answer)(nil),         // 5: lobby.state.Answer
 	(*Refusal)(nil),        // 6: lobby.state.Refusal
 	(*Delivery)(nil),       // 7: lobby.state.Delivery
-	(*Batch)(nil),          // 8: lobby.state.Batch
-	(*Messages)(nil),       // 9: lobby.state.Messages
-	(*Ack)(nil),            // 10: lobby.state.Ack
-	(*Link)(nil),           // 11: lobby.state.Link
-	(*StoredAnswer)(nil),   // 12: lobby.state.StoredAnswer
-	(*Budgets)(nil),        // 13: lobby.state.Budgets
-	(*Retention)(nil),      // 14: lobby.state.Retention
-	(*Lock)(nil),           // 15: lobby.state.Lock
-	(*AwaitedAnswer)(nil),  // 16: lobby.state.AwaitedAnswer
-	(*Barrier)(nil),        // 17: lobby.state.Barrier
-	(*ActiveFormat)(nil),   // 18: lobby.state.ActiveFormat
-	(*Migration)(nil),      // 19: lobby.state.Migration
-	(*Rest)(nil),           // 20: lobby.state.Rest
-	(*Sum)(nil),            // 21: lobby.state.Sum
-	(*Row)(nil),            // 22: lobby.state.Row
-	(*SnapshotHeader)(nil), // 23: lobby.state.SnapshotHeader
+	(*Precedent)(nil),      // 8: lobby.state.Precedent
+	(*Batch)(nil),          // 9: lobby.state.Batch
+	(*Messages)(nil),       // 10: lobby.state.Messages
+	(*Ack)(nil),            // 11: lobby.state.Ack
+	(*Link)(nil),           // 12: lobby.state.Link
+	(*StoredAnswer)(nil),   // 13: lobby.state.StoredAnswer
+	(*Budgets)(nil),        // 14: lobby.state.Budgets
+	(*Retention)(nil),      // 15: lobby.state.Retention
+	(*Lock)(nil),           // 16: lobby.state.Lock
+	(*AwaitedAnswer)(nil),  // 17: lobby.state.AwaitedAnswer
+	(*Barrier)(nil),        // 18: lobby.state.Barrier
+	(*ActiveLayout)(nil),   // 19: lobby.state.ActiveLayout
+	(*ActiveFormat)(nil),   // 20: lobby.state.ActiveFormat
+	(*Migration)(nil),      // 21: lobby.state.Migration
+	(*Rest)(nil),           // 22: lobby.state.Rest
+	(*Sum)(nil),            // 23: lobby.state.Sum
+	(*Row)(nil),            // 24: lobby.state.Row
+	(*SnapshotHeader)(nil), // 25: lobby.state.SnapshotHeader
 }
 var file_fsm_pb_engine_proto_depIdxs = []int32{
 	1,  // 0: lobby.state.Entry.check:type_name -> lobby.state.Position
-	10, // 1: lobby.state.Entry.acks:type_name -> lobby.state.Ack
+	11, // 1: lobby.state.Entry.acks:type_name -> lobby.state.Ack
 	2,  // 2: lobby.state.Entry.renewals:type_name -> lobby.state.Renewal
 	7,  // 3: lobby.state.Entry.deliveries:type_name -> lobby.state.Delivery
 	3,  // 4: lobby.state.Entry.calls:type_name -> lobby.state.Envelope
@@ -1855,19 +2021,21 @@ var file_fsm_pb_engine_proto_depIdxs = []int32{
 	4,  // 6: lobby.state.Answer.call:type_name -> lobby.state.Call
 	6,  // 7: lobby.state.Answer.refusal:type_name -> lobby.state.Refusal
 	6,  // 8: lobby.state.Refusal.cause:type_name -> lobby.state.Refusal
-	8,  // 9: lobby.state.Delivery.batches:type_name -> lobby.state.Batch
-	3,  // 10: lobby.state.Messages.envelopes:type_name -> lobby.state.Envelope
-	6,  // 11: lobby.state.StoredAnswer.refusal:type_name -> lobby.state.Refusal
-	3,  // 12: lobby.state.Lock.inbox:type_name -> lobby.state.Envelope
-	5,  // 13: lobby.state.AwaitedAnswer.answer:type_name -> lobby.state.Answer
-	19, // 14: lobby.state.ActiveFormat.migration:type_name -> lobby.state.Migration
-	21, // 15: lobby.state.Rest.sums:type_name -> lobby.state.Sum
-	1,  // 16: lobby.state.SnapshotHeader.position:type_name -> lobby.state.Position
-	17, // [17:17] is the sub-list for method output_type
-	17, // [17:17] is the sub-list for method input_type
-	17, // [17:17] is the sub-list for extension type_name
-	17, // [17:17] is the sub-list for extension extendee
-	0,  // [0:17] is the sub-list for field type_name
+	9,  // 9: lobby.state.Delivery.batches:type_name -> lobby.state.Batch
+	8,  // 10: lobby.state.Delivery.after:type_name -> lobby.state.Precedent
+	3,  // 11: lobby.state.Messages.envelopes:type_name -> lobby.state.Envelope
+	8,  // 12: lobby.state.Link.after:type_name -> lobby.state.Precedent
+	6,  // 13: lobby.state.StoredAnswer.refusal:type_name -> lobby.state.Refusal
+	3,  // 14: lobby.state.Lock.inbox:type_name -> lobby.state.Envelope
+	5,  // 15: lobby.state.AwaitedAnswer.answer:type_name -> lobby.state.Answer
+	21, // 16: lobby.state.ActiveFormat.migration:type_name -> lobby.state.Migration
+	23, // 17: lobby.state.Rest.sums:type_name -> lobby.state.Sum
+	1,  // 18: lobby.state.SnapshotHeader.position:type_name -> lobby.state.Position
+	19, // [19:19] is the sub-list for method output_type
+	19, // [19:19] is the sub-list for method input_type
+	19, // [19:19] is the sub-list for extension type_name
+	19, // [19:19] is the sub-list for extension extendee
+	0,  // [0:19] is the sub-list for field type_name
 }
 
 func init() { file_fsm_pb_engine_proto_init() }
@@ -1882,7 +2050,7 @@ func file_fsm_pb_engine_proto_init() {
 			GoPackagePath: reflect.TypeOf(x{}).PkgPath(),
 			RawDescriptor: unsafe.Slice(unsafe.StringData(file_fsm_pb_engine_proto_rawDesc), len(file_fsm_pb_engine_proto_rawDesc)),
 			NumEnums:      0,
-			NumMessages:   24,
+			NumMessages:   26,
 			NumExtensions: 0,
 			NumServices:   0,
 		},
