@@ -1,7 +1,5 @@
 package fsm
 
-import "maps"
-
 // A Gauge is a count that the engine keeps over the entities of a shard.
 type Gauge struct {
 	Name   string
@@ -39,7 +37,6 @@ func (m *Machine) Gauges() map[Gauge]int {
 	for s, n := range m.shares {
 		totals[s.gauge] += n
 	}
-	maps.DeleteFunc(totals, func(_ Gauge, n int) bool { return n == 0 })
 	return totals
 }
 

@@ -3,6 +3,7 @@ package fsm_test
 import (
 	"bytes"
 	"cmp"
+	"maps"
 	"math"
 	"math/rand/v2"
 	"slices"
@@ -66,7 +67,7 @@ func (c *catalog) put(id int, r *pb.Room) {
 	switch {
 	case err != nil || len(effects.Events) > 0:
 		c.Fatal(err, effects.Events)
-	case r.SizeVT() == 0:
+	case r.SizeVT() == 0 || !c.m.Holds(k):
 		delete(c.model, k)
 	case !r.Locked:
 		c.model[k] = r
@@ -139,6 +140,12 @@ func TestIndexFindsWhatAScanWould(t *testing.T) {
 			if err := cmp.Or(c.m.Freeze().Save(&snapshot), c.m.Restore(&snapshot)); err != nil {
 				t.Fatal(err)
 			}
+		}
+		if round%3 == 1 { // The first split goes on with the parent, and the others with the child.
+			if child := split(t, c.m); round > 1 {
+				c.m = child
+			}
+			maps.DeleteFunc(c.model, func(k fsm.Key, _ *pb.Room) bool { return !c.m.Holds(k) })
 		}
 		for range 60 {
 			q, want := c.ask(random)

@@ -49,6 +49,9 @@ var pure = map[string]string{
 	"google.golang.org/protobuf/types/known/timestamppb": "New Timestamp",
 }
 
+// anyOrder lists the functions that may range over a map, as they move or add up each key alone.
+var anyOrder = []string{"fsm.split", "fsm.handOver", "fsm.Gauges"}
+
 // impurities returns whatever could make two replicas differ, with its place.
 func (p *typed) impurities() (found []string) {
 	for _, file := range p.files {
@@ -67,7 +70,7 @@ func (p *typed) impurity(node ast.Node, stack []ast.Node) string {
 	case *ast.GoStmt, *ast.ChanType, *ast.SelectStmt:
 		return "concurrency"
 	case *ast.RangeStmt:
-		if _, ok := p.TypeOf(n.X).Underlying().(*types.Map); ok && p.path+"."+enclosing(stack) != "fsm.split" { // It moves each key alone.
+		if _, ok := p.TypeOf(n.X).Underlying().(*types.Map); ok && !slices.Contains(anyOrder, p.path+"."+enclosing(stack)) {
 			return "a map's order varies"
 		}
 	case *ast.BinaryExpr:

@@ -87,7 +87,12 @@ func (w *world) report(to fsm.Key, request fsm.Message, caller string, then func
 	w.newCall(to, request, &pb.Call{Idempotent: true, Caller: caller}, then).send()
 }
 
-func (c *call) send() { c.shard.submit(func(p *proposal) { p.calls = append(p.calls, c) }) }
+func (c *call) origin() fsm.Key { return fsm.Key(c.envelope.Call.Origin) }
+
+func (c *call) send() {
+	c.shard = c.shard.shardOf(c.origin())
+	c.shard.submit(func(p *proposal) { p.calls = append(p.calls, c) })
+}
 
 // reuseID sends another request under an answered call's ID.
 func (w *world) reuseID(old *call, request fsm.Message) {

@@ -39,6 +39,7 @@ const (
 	checkIndexes    = "indexes"
 	checkLists      = "lists"
 	checkWatches    = "watches"
+	checkSplits     = "splits"
 	checkNoFault    = "no-fault"
 )
 
@@ -94,11 +95,7 @@ func (g *shard) check(p *proposal, effects fsm.Effects) {
 	for i, r := range p.entry.Renewals {
 		g.checkRenewal(r, effects.Renewed[i])
 	}
-	for _, c := range changes {
-		g.checkChange(c, changes)
-		g.checkIndex(c)
-		g.checkLists(c)
-	}
+	g.checkChanges(changes)
 	for _, a := range effects.Answers {
 		g.checkAnswer(a)
 	}
@@ -110,6 +107,14 @@ func (g *shard) check(p *proposal, effects fsm.Effects) {
 	if g.history.unchecked && g.quiet() {
 		g.history.unchecked = false
 		g.checkReferences()
+	}
+}
+
+func (g *shard) checkChanges(changes []change) {
+	for _, c := range changes {
+		g.checkChange(c, changes)
+		g.checkIndex(c)
+		g.checkLists(c)
 	}
 }
 

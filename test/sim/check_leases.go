@@ -5,6 +5,7 @@ import (
 
 	"github.com/lobbynode/lobbynode/api/reasons"
 	"github.com/lobbynode/lobbynode/fsm"
+	"github.com/lobbynode/lobbynode/fsm/key"
 	"github.com/lobbynode/lobbynode/fsm/pb"
 )
 
@@ -83,7 +84,7 @@ func (g *shard) checkLeasesEnd() {
 		return
 	}
 	for _, client := range g.players {
-		if client.home != g {
+		if g.shardOf(key.Player(client.id)) != g {
 			continue
 		}
 		p, s := g.state.players[client.id], g.history.sessions[client.id]

@@ -61,6 +61,8 @@ retry: answered without_view too_old_to_begin outlived_its_answer
 budget: answers_of_caller_full answers_of_shard_full
 settings: limits sizes build broken_build version fleets modes
 shard: stalled
+split: once again by_delivery with_messages replayed by_snapshot moved_a_call
+delivery: old_layout early to_unborn
 election: idle entry_lost entry_committed entry_slipped
 snapshot: installed replayed
 order: partial lost

@@ -18,6 +18,7 @@
 //   - The game file changes: limits, builds (some broken), versions, fleets, modes
 //     and the webhook. Hosts are drained.
 //   - The cluster begins at format 1, and rises in the middle of it all.
+//   - The shards split once or twice, each when it hears of it, with messages in flight.
 //
 // After 8 to 20 simulated seconds, faults and clients stop and the cluster must
 // drain.
@@ -93,6 +94,8 @@
 //	lists          A long list's count and sums equal a recount of its items, and each
 //	               item has one place, in its group.
 //	watches        The engine announces every change to a row.
+//	splits         A fork leaves every row as it was, in the half that holds its key, and
+//	               in that half's index. A call is sent on only if its origin has moved.
 //	no-fault       No rule fails or panics, and no call is refused as internal.
 //
 // # What it cannot show

@@ -66,6 +66,9 @@ func (w *world) leftover() *Violation {
 		}
 		return w.violation(checkAnswered, "%s to %s was never answered", oldest, fsm.Key(oldest.envelope.To))
 	}
+	if w.splitting() {
+		return w.violation(checkSplits, "the split into %d shards never ended", w.layout.Shards)
+	}
 	for _, a := range w.agents {
 		if !a.dead && len(a.spool) > 0 {
 			return w.violation(checkDrain, "the files of %s are left on %s", a.spool[0].matchID, a.id)
@@ -90,8 +93,8 @@ func (w *world) leftover() *Violation {
 func (w *world) whyLeftover(row fsm.Row) string {
 	id := row.Key.ID()
 	switch table(row.Key) {
-	case "G/", "1/", "K/", "03", "06", "07", "09":
-		return "" // Settings, keys, cursors, the format, the defaults and the retention.
+	case "G/", "1/", "K/", "00", "03", "06", "07", "09":
+		return "" // Settings, keys, the layout, cursors, the format, the defaults and the retention.
 	case "Fp", "Fi", "H/", "Hd", "Hi":
 		return "" // These agree with the instances, and lost hosts are checked last.
 	case "2/":

@@ -88,6 +88,6 @@ func (w *world) checkFilesAgree() {
 		largest = max(largest, cmp.Or(s.Lobby.FileStorage, settings.DefaultFileStorage))
 	}
 	for g, sum := range sums {
-		w.require(counts[g] == 1 || sum <= largest/int64(len(w.shards)-1), checkCaps, "shard %d keeps %d bytes of files, past its share of %d", g, sum, largest)
+		w.require(counts[g] == 1 || sum <= largest/int64(w.mix.shards), checkCaps, "shard %d keeps %d bytes of files, past its share of %d", g, sum, largest)
 	}
 }

@@ -45,6 +45,8 @@ type mix struct {
 	// upgradeAt is when a cluster that began at format 1 rises. Zero is a new cluster.
 	upgradeAt time.Duration
 	geography geography
+	// splits is how often the shards double, at most.
+	splits int
 }
 
 func (w *world) drawMix() mix {

@@ -22,8 +22,7 @@ const (
 // it, but does not wait for one call before it makes the next.
 type player struct {
 	*world
-	id   string
-	home *shard
+	id string
 	// epochs has each of its sessions, the newest last. Old ones get used too.
 	epochs      []uint64
 	silentUntil time.Duration
@@ -33,7 +32,6 @@ type player struct {
 
 func (w *world) startPlayer() {
 	p := &player{world: w, id: w.newID("player")}
-	p.home = w.shardOf(key.Player(p.id))
 	w.players = append(w.players, p)
 	w.history.sessions[p.id] = &session{}
 	p.login()

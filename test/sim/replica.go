@@ -22,6 +22,8 @@ type committed struct {
 	entry   *pb.Entry
 	hash    uint64
 	answers int
+	// childsHash is zero unless the entry forked the shard.
+	childsHash uint64
 }
 
 func (g *shard) apply(r *replica, term uint64, e *pb.Entry) fsm.Effects {
@@ -35,13 +37,27 @@ func (g *shard) apply(r *replica, term uint64, e *pb.Entry) fsm.Effects {
 // catchUp applies the rest of the log, and compares the replica with the first
 // one after every entry.
 func (g *shard) catchUp(r *replica) {
-	from := int(r.Position().Entries)
+	g.replay(r)
+	g.checkGauges(r)
+}
+
+// replay returns the child that the log's last entry forked, if it did.
+func (g *shard) replay(r *replica) (child *fsm.Machine) {
+	from := int(r.Position().Entries - g.bornAfter)
 	for i, c := range g.log[from:] {
-		if effects := g.apply(r, c.term, c.entry); r.Position().Hash != c.hash || len(effects.Answers) != c.answers {
+		effects := g.apply(r, c.term, c.entry)
+		if child = effects.Child; r.Position().Hash != c.hash || len(effects.Answers) != c.answers || hashOf(child) != c.childsHash {
 			g.fail(checkReplicas, "shard %d: two replicas differ after entry %d", g.id, from+i+1)
 		}
 	}
-	g.checkGauges(r)
+	return child
+}
+
+func hashOf(m *fsm.Machine) uint64 {
+	if m == nil {
+		return 0
+	}
+	return m.Position().Hash
 }
 
 // disturb does to a replica one of the things that involve a snapshot.
@@ -51,7 +67,7 @@ func (g *shard) disturb(r *replica) {
 		g.restore(r, g.machine().Freeze())
 		g.reach("snapshot installed")
 	case n == 1 && r != g.leader && r.frozen != nil:
-		r.Machine = fsm.New(g.rules, g.layout, g.id)
+		r.Machine = g.emptyMachine()
 		g.restore(r, r.frozen)
 		g.reach("snapshot replayed")
 	default:

@@ -1,6 +1,7 @@
 package sim
 
 import (
+	"errors"
 	"math"
 
 	"github.com/lobbynode/lobbynode/fsm"
@@ -60,10 +61,20 @@ func (c *sender) carry() {
 
 func (c *sender) deliver(d *pb.Delivery) {
 	g, term := c.from, c.from.term
-	g.shards[c.to].submit(func(p *proposal) {
+	to := g.byID[c.to]
+	if to == nil {
+		g.reach("delivery to_unborn")
+		return
+	}
+	to.submit(func(p *proposal) {
 		p.entry.Deliveries = append(p.entry.Deliveries, d)
 		p.awaited = append(p.awaited, func() {
-			ack := &pb.Ack{To: uint32(c.to), Seq: c.received}
+			received, err := to.machine().Receipt(d)
+			if err != nil {
+				c.refused(err, to.machine().Layout())
+				return
+			}
+			ack := &pb.Ack{To: uint32(c.to), Seq: received}
 			g.transmit(func() {
 				if g.term == term && !g.electing {
 					c.acknowledge(ack)
@@ -71,6 +82,16 @@ func (c *sender) deliver(d *pb.Delivery) {
 			})
 		})
 	})
+}
+
+// refused follows a delivery that a split has kept from being applied.
+func (c *sender) refused(err error, receivers fsm.Layout) {
+	if g := c.from; errors.Is(err, fsm.ErrOldLayout) {
+		g.reach("delivery old_layout")
+		g.transmit(func() { g.learn(receivers) })
+	} else {
+		g.reach("delivery early")
+	}
 }
 
 // acknowledge tells the callers who waited only for this receipt, before it is in the log.
@@ -94,7 +115,7 @@ func (c *sender) acknowledge(ack *pb.Ack) {
 func (w *world) quiet() bool {
 	for _, g := range w.shards {
 		for _, c := range g.senders {
-			if c.received != c.sealed {
+			if c.busy() {
 				return false
 			}
 		}
@@ -102,12 +123,13 @@ func (w *world) quiet() bool {
 	return true
 }
 
-// awaitsReceipts reports whether the shard has sent messages whose receipts are not yet in its log.
+// awaitsReceipts reports whether the shard, or one that it came from, has sent messages whose
+// receipts are not yet in its log.
 func (g *shard) awaitsReceipts() bool {
-	for to := range g.shards {
+	for to := range g.senders {
 		if g.machine().Backlog(fsm.Shard(to)) > 0 {
 			return true
 		}
 	}
-	return false
+	return g.parent != nil && g.parent.awaitsReceipts()
 }

@@ -16,6 +16,11 @@ type shard struct {
 	replicas []*replica
 	leader   *replica
 	log      []committed
+	// parent is nil unless a split made the shard, after bornAfter of the parent's entries.
+	parent    *shard
+	bornAfter uint64
+	// knows is the latest layout of which the shard has heard.
+	knows fsm.Layout
 
 	term uint64
 	// electing is set while there is no leader, and stalledUntil while it is stuck.
@@ -51,21 +56,32 @@ type proposal struct {
 	urgent bool
 }
 
-func newShard(w *world, id fsm.Shard) *shard {
+func (w *world) addShard(id fsm.Shard, l fsm.Layout) *shard {
 	g := &shard{world: w, id: id, term: 1, clock: 1, gauges: map[fsm.Gauge]int{}, waiting: proposal{entry: &pb.Entry{}}}
 	for range w.mix.replicas {
-		g.replicas = append(g.replicas, &replica{Machine: fsm.New(w.rules, w.layout, id)})
+		g.replicas = append(g.replicas, &replica{Machine: g.emptyMachine()})
 	}
 	g.leader = g.replicas[0]
-	for _, to := range w.layout.All() {
+	for _, to := range l.All() {
 		g.senders = append(g.senders, &sender{from: g, to: to})
 	}
+	w.shards, w.byID[id] = append(w.shards, g), g
 	return g
 }
 
 func (g *shard) machine() *fsm.Machine { return g.leader.Machine }
 
-func (w *world) shardOf(k fsm.Key) *shard { return w.shards[w.layout.ShardOf(k)] }
+func (g *shard) emptyMachine() *fsm.Machine {
+	return fsm.New(g.rules, fsm.Layout{Shards: g.mix.shards}, g.id)
+}
+
+// shardOf returns the shard that holds a key now. In a split, that is the parent until it forks.
+func (w *world) shardOf(k fsm.Key) *shard {
+	if g := w.byID[w.layout.ShardOf(k)]; g != nil {
+		return g
+	}
+	return w.byID[fsm.Layout{Shards: w.layout.Shards / 2}.ShardOf(k)]
+}
 
 // serving reports whether a read or a watch would get through.
 func (g *shard) serving() bool { return !g.electing && g.now >= g.stalledUntil }
@@ -130,7 +146,7 @@ func (g *shard) propose() {
 func (g *shard) stamp(e *pb.Entry) {
 	const epoch = 1_800_000_000 * time.Second
 	skew := time.Duration(g.term*7%5) * time.Hour
-	e.Term, e.Wall = g.term, int64(epoch+g.now-skew)
+	e.Term, e.Wall, e.Shards = g.term, int64(epoch+g.now-skew), uint32(g.knows.Shards)
 	if g.mix.upgradeAt == 0 || g.id == fsm.Control && g.now >= g.mix.upgradeAt {
 		e.Format = fsm.Format
 	}
@@ -147,7 +163,7 @@ func (g *shard) stamp(e *pb.Entry) {
 func (g *shard) planNextEntry() {
 	e, deadline := g.waiting.entry, g.machine().NextDeadline()
 	switch {
-	case g.waiting.urgent || len(g.waiting.calls)+len(e.Renewals)+len(e.Deliveries) > 0:
+	case g.waiting.urgent || g.knows.Shards > g.machine().Layout().Shards || len(g.waiting.calls)+len(e.Renewals)+len(e.Deliveries) > 0:
 		g.wakeIn(0)
 	case deadline != 0:
 		g.wakeIn(min(max(time.Duration(deadline-g.clock), 10*ms), g.mix.tick))
@@ -163,18 +179,22 @@ func (g *shard) commit(p *proposal) fsm.Effects {
 	if e.Term == g.term {
 		g.clock += min(e.Elapsed, int64(time.Second))
 	}
-	p.calls = slices.DeleteFunc(p.calls, func(c *call) bool { return c.abandonIfOld(g.clock, e.Format) })
+	p.calls = slices.DeleteFunc(p.calls, func(c *call) bool { return g.shardOf(c.origin()) == g && c.abandonIfOld(g.clock, e.Format) })
 	for _, c := range p.calls {
 		e.Calls = append(e.Calls, c.attempt(e.Format))
 	}
 	effects := g.apply(g.leader, g.term, e)
-	g.log = append(g.log, committed{g.term, e, g.machine().Position().Hash, len(effects.Answers)})
+	g.log = append(g.log, committed{g.term, e, g.machine().Position().Hash, len(effects.Answers), hashOf(effects.Child)})
+	if effects.Split {
+		g.split(p, &effects)
+	}
 	for _, to := range effects.Outboxes {
 		g.senders[to].countSealed()
 	}
 	for _, d := range e.Deliveries {
-		g.shards[d.From].senders[g.id].received = g.machine().Received(fsm.Shard(d.From))
+		g.byID[fsm.Shard(d.From)].senders[g.id].received = g.machine().Received(fsm.Shard(d.From))
 	}
+	g.dropMoved(p, effects.Moved)
 	g.check(p, effects)
 	return effects
 }
@@ -182,7 +202,9 @@ func (g *shard) commit(p *proposal) fsm.Effects {
 // publish tells everyone who was waiting on the leader.
 func (g *shard) publish(p *proposal, effects fsm.Effects) {
 	for i, reply := range p.renewed {
-		reply(effects.Renewed[i])
+		if g.machine().Holds(fsm.Key(p.entry.Renewals[i].Key)) {
+			reply(effects.Renewed[i])
+		}
 	}
 	for _, reply := range p.awaited {
 		reply()

@@ -27,9 +27,12 @@ type world struct {
 	// calm is set once faults and clients have stopped.
 	calm bool
 
-	rules  *fsm.Rules
+	rules *fsm.Rules
+	// layout is the latest that has been decided, which shards take one by one.
 	layout fsm.Layout
+	// shards are in the order of their birth, the control shard first.
 	shards []*shard
+	byID   map[fsm.Shard]*shard
 	calls  map[string]*call // by fsm.CallID
 	// unanswered counts the calls whose callers still wait.
 	unanswered int
@@ -84,9 +87,9 @@ func Run(seed uint64) (result Result) {
 func newWorld(seed uint64) *world {
 	w := &world{
 		rng: rand.New(rand.NewPCG(seed, 0)), rules: rules.New(), state: newState(), history: newHistory(),
-		calls: map[string]*call{}, processes: map[string]*process{}, reached: Coverage{},
+		byID: map[fsm.Shard]*shard{}, calls: map[string]*call{}, processes: map[string]*process{}, reached: Coverage{},
 	}
-	w.mix = w.withCrowd(withTheme(w.drawMix(), seed))
+	w.mix = withSplits(w.withCrowd(withTheme(w.drawMix(), seed)), seed)
 	defaults := settings.NewDefaults()
 	defaults.ShortList = w.mix.shortList
 	if w.mix.tightBudgets {
@@ -95,7 +98,7 @@ func newWorld(seed uint64) *world {
 	w.rules.Defaults = fsm.Encode(defaults)
 	w.layout = fsm.Layout{Shards: w.mix.shards}
 	for _, id := range w.layout.All() {
-		w.shards = append(w.shards, newShard(w, id))
+		w.addShard(id, w.layout)
 	}
 	w.note("%+v", w.mix)
 	return w
@@ -119,6 +122,7 @@ func (w *world) populate() {
 	w.whileBusy(w.mix.backendEvery, w.backend.act)
 	w.whileBusy(w.mix.adminEvery, w.admin.act)
 	w.whileBusy(w.mix.faultEvery, func() { pick(w, w.shards...).suffer() })
+	w.planSplits()
 	w.startWebhookSender()
 	w.whileBusy(150*ms, w.matchmake)
 	w.whileBusy(pools.Interval, w.advisePools)
