@@ -68,7 +68,7 @@ type Config struct {
 	// FoundAfter is how long a lone founder first listens for a cluster that had a
 	// node at its address. If it was wiped, nothing else would tell it so.
 	FoundAfter time.Duration
-	// Shards is the number of data shards. Zero means whatever the cluster has,
+	// Shards is the number of data shards, now or before a split. Zero means whatever the cluster has,
 	// or [DefaultShards] for a new one.
 	Shards int
 	// Zone names the node's failure domain. A shard's voters avoid sharing one.
@@ -91,8 +91,8 @@ type Config struct {
 	OnEvent func(fsm.Event)
 	// Lead, if set, runs in a goroutine for each term in which this node leads
 	// a shard, once the replica has applied all earlier terms. It must return
-	// when ctx ends, which it does with the term. It can start before [Start]
-	// has returned.
+	// when ctx ends, which it does with the term, and at a split, after which it
+	// runs again. It can start before [Start] has returned.
 	Lead func(ctx context.Context, shard fsm.Shard)
 	// Explain, if set, answers [Node.Explain] for what Lead is doing. If it returns
 	// [shard.ErrNotLeader], the question is asked again.

@@ -64,6 +64,9 @@ type Node struct {
 	membership *membership.Store
 	inspector  *status.Inspector
 
+	// split has a signal once the node, or a replica on it, has taken a new layout.
+	split chan struct{}
+
 	// stopping ends when the node is told to step down, or stops.
 	stopping      context.Context
 	beginStopping context.CancelFunc

@@ -70,15 +70,34 @@ func (s *server) serve(ctx context.Context, req *wire.Request) (*wire.Reply, err
 	if theirs := req.GetCompare(); theirs != nil {
 		return &wire.Reply{Position: replica.Compare(ctx, theirs)}, nil
 	}
-	switch reply, err := s.serveLeader(ctx, replica, req); {
+	switch reply, err := s.serveInLayout(ctx, replica, req); {
 	case err == nil || errors.Is(err, errUnknownRequest):
 		return reply, err
 	case errors.Is(err, shard.ErrNotLeader):
 		return &wire.Reply{Outcome: wire.Outcome_NOT_LEADER, Detail: nodes.Holder(replica.Leader())}, nil
+	case errors.Is(err, shard.ErrNewerLayout):
+		return &wire.Reply{Outcome: wire.Outcome_NEWER_LAYOUT}, nil
 	case errors.Is(err, shard.ErrOverloaded):
 		return &wire.Reply{Outcome: wire.Outcome_OVERLOADED, Detail: err.Error()}, nil
 	}
 	return &wire.Reply{Outcome: wire.Outcome_UNKNOWN}, nil
+}
+
+// serveInLayout answers only from the layout that the request was routed by. The shard may
+// split meanwhile. The replica then refuses a write that is no longer its own, but a read
+// would just find nothing, and so is checked again.
+func (s *server) serveInLayout(ctx context.Context, r *shard.Replica, req *wire.Request) (*wire.Reply, error) {
+	if req.Shards == 0 {
+		return s.serveLeader(ctx, r, req)
+	}
+	if err := r.CheckLayout(int(req.Shards)); err != nil {
+		return nil, err
+	}
+	reply, err := s.serveLeader(ctx, r, req)
+	if err == nil && req.GetCall() == nil {
+		err = r.CheckLayout(int(req.Shards))
+	}
+	return reply, err
 }
 
 func (s *server) serveLeader(ctx context.Context, r *shard.Replica, req *wire.Request) (*wire.Reply, error) {

@@ -38,7 +38,7 @@ func Start(cfg Config) (*Node, error) {
 	if err != nil {
 		return nil, err
 	}
-	n := &Node{cfg: cfg, dir: dir, steppedDown: make(chan struct{}), closers: []func() error{dir.Close}}
+	n := &Node{cfg: cfg, dir: dir, steppedDown: make(chan struct{}), split: make(chan struct{}, 1), closers: []func() error{dir.Close}}
 	n.ctx, n.stop = context.WithCancelCause(context.Background())
 	n.stopping, n.beginStopping = context.WithCancel(n.ctx)
 	n.release = sync.OnceValue(n.releaseInTime)
@@ -131,7 +131,8 @@ func (n *Node) assemble(shardMetrics *shard.Metrics, placementMetrics *placement
 	n.router = routing.New(n.ctx, n.ID(), s.serve, n.transport)
 	n.replicas = replicas.NewSet(replicas.Config{Disk: n.dir, Router: n.router, Transport: n.transport, Shared: shard.Config{
 		Rules: cfg.Rules, Log: cfg.Log, Metrics: shardMetrics, Fail: n.stop, OnEvent: cfg.OnEvent, Limits: cfg.limits,
-		Lead: func(ctx context.Context, id fsm.Shard) { n.lead(ctx, id, placing) },
+		OnLayout: n.noteSplit,
+		Lead:     func(ctx context.Context, id fsm.Shard) { n.lead(ctx, id, placing) },
 	}})
 	n.closers = append(n.closers, n.replicas.Close)
 	n.subscriber = watch.NewSubscriber(n.ctx, n.router)
@@ -140,8 +141,11 @@ func (n *Node) assemble(shardMetrics *shard.Metrics, placementMetrics *placement
 		Disk: n.dir, Router: n.router, Replicas: n.replicas, Fail: n.stop,
 		OnChange: func(m *pb.Membership) {
 			n.book.SetMembership(m)
+			before := n.Layout()
 			n.router.SetMembership(m)
-			n.replicas.Wake()
+			if n.replicas.Wake(); m.Splitting && n.Layout() != before {
+				n.noteSplit()
+			}
 		},
 	})
 	n.inspector = &status.Inspector{Membership: n.membership, Router: n.router, Self: n.gossip.Self, Peers: n.book.All}
@@ -170,6 +174,7 @@ func (n *Node) runInBackground(s *server, formed bool) {
 		Addresses: n.cfg.Join, BootstrapExpect: n.cfg.BootstrapExpect, DataDir: n.cfg.DataDir, Log: n.cfg.Log,
 	}, n.gossip, n.book)
 	n.run(joiner.Run)
+	n.wg.Go(func() { s.surveyor.Spread(n.ctx, n.split) })
 	n.run(func(ctx context.Context) error {
 		err := joiner.AwaitFirstRound(ctx)
 		if err == nil && !formed {
@@ -208,6 +213,13 @@ func (n *Node) openReplicas() error {
 	}
 	n.run(n.replicas.Run)
 	return nil
+}
+
+func (n *Node) noteSplit() {
+	select {
+	case n.split <- struct{}{}:
+	default:
+	}
 }
 
 // lead does a leader's work for one term.

@@ -93,6 +93,8 @@ func (r *Replica) compact(ctx context.Context) {
 type snapshot struct {
 	view   *fsm.View
 	growth *growth
+	// written is the fault point between writing it and putting it in place.
+	written faultpoint.Point
 }
 
 func (s snapshot) Persist(sink raft.SnapshotSink) error {
@@ -100,7 +102,7 @@ func (s snapshot) Persist(sink raft.SnapshotSink) error {
 	if err := s.view.Save(w); err != nil {
 		return err
 	}
-	faultpoint.Crash(faultpoint.MidSnapshot)
+	faultpoint.Crash(s.written)
 	s.growth.saved(w.n)
 	return nil
 }

@@ -41,8 +41,9 @@ type Config struct {
 	// Dir is a directory that [storage.Create] has prepared.
 	Dir string
 	// Node is the replica's name in its shard, which no other may ever have had.
-	Node    string
-	Shard   fsm.Shard
+	Node  string
+	Shard fsm.Shard
+	// Layout is the one that the cluster was founded with.
 	Layout  fsm.Layout
 	Rules   *fsm.Rules
 	Network Network
@@ -56,18 +57,26 @@ type Config struct {
 	Compare func(ctx context.Context, node string, shard fsm.Shard, mine *pb.Position) *pb.Position
 	// OnLeader is told when another node, or this one, is found to lead. It must not block.
 	OnLeader func(node string)
+	// OnFork is given each child that the replica forks, and OnLayout is told of each new
+	// layout that its state takes. They must not block, or use the replica.
+	OnFork   func(*Fork)
+	OnLayout func()
 	// Fail is told why the replica cannot go on. It must not block.
 	Fail func(error)
 
 	// Favoured gives the replica a head start in the first election after it
 	// opens. That spreads leaders without transfers.
 	Favoured bool
+	// Fork is the state of a replica whose directory [storage.CreateFork] has prepared, until
+	// [Replica.SaveBase] has saved it. The replica takes it over.
+	Fork *Fork
 	// Format is the least that the replica gives an entry when it leads. It is the
 	// one that the cluster was founded with, so a new shard never runs an older one.
 	Format uint32
 	// OnEvent gets the events of the entries that this replica proposed. It must not block.
 	OnEvent func(fsm.Event)
-	// Lead runs for each term that this replica leads, until ctx ends.
+	// Lead runs for each term that this replica leads, until ctx ends. A split ends it
+	// too, and it then runs again under the new layout.
 	Lead   func(ctx context.Context, shard fsm.Shard)
 	Limits Limits
 

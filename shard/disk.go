@@ -16,6 +16,7 @@ type disk interface {
 	raft.LogStore
 	raft.StableStore
 	Snapshots() raft.SnapshotStore
+	Unbased() (parentIndex uint64, err error)
 	WaitSynced(index uint64) error
 	Stalled(limit time.Duration) error
 	Close() error

@@ -14,14 +14,14 @@ const measureInterval = 250 * time.Millisecond
 // measure keeps a leader's lag and outbox age up to date. It samples them, so that
 // they cost an entry nothing, and go on rising while no entry commits.
 func (r *Replica) measure(ctx context.Context) {
-	outboxes := make([]outboxClock, r.cfg.Layout.Shards+1)
+	outboxes := make([]outboxClock, fsm.MaxShards+1)
 	for tick := time.Tick(measureInterval); ; {
 		var lag uint64
 		var age time.Duration
-		if r.term.Load() == nil {
+		if t := r.term.Load(); t == nil {
 			clear(outboxes)
 		} else {
-			lag, age = r.lag(), r.outboxAge(outboxes)
+			lag, age = r.lag(), r.outboxAge(outboxes[:t.layout.Shards+1])
 		}
 		r.metrics.lag.Set(float64(lag))
 		r.metrics.outboxAge.Set(age.Seconds())

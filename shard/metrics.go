@@ -98,11 +98,6 @@ func (m *Metrics) of(shard fsm.Shard) shardMetrics {
 	}
 }
 
-func (m shardMetrics) tookOffice() {
-	m.leader.Set(1)
-	m.elections.Inc()
-}
-
 func (m shardMetrics) leftOffice() {
 	m.leader.Set(0)
 	m.pending.Set(0)

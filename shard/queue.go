@@ -226,7 +226,7 @@ func firstBatch(d *pb.Delivery) uint64 {
 
 func (b batch) finish(m *fsm.Machine, renewed []bool) {
 	for _, r := range b.deliveries {
-		r.received = m.Received(fsm.Shard(r.delivery.From))
+		r.received, _ = m.Receipt(r.delivery) // With no receipt, its sender tries again.
 		close(r.done)
 	}
 	for _, r := range b.renewals {

@@ -18,18 +18,25 @@ import (
 
 // A Replica is this node's member of one shard. It is safe for concurrent use.
 type Replica struct {
-	cfg     Config
-	log     *slog.Logger
-	metrics shardMetrics
-	disk    disk
-	state   *state
-	network *raftNetwork
-	raft    *raft.Raft
+	cfg       Config
+	log       *slog.Logger
+	metrics   shardMetrics
+	disk      disk
+	state     *state
+	network   *raftNetwork
+	raft      *raft.Raft
+	snapshots *snapshots
+	// base is the state that the replica was forked with, until that is saved.
+	base *fsm.View
+	// shards is the number of data shards that the cluster is known to have.
+	shards atomic.Int64
 	// shutdown remembers its first future, since only that one waits for Raft's goroutines.
 	shutdown func() raft.Future
 
 	// term is set while the replica leads and has applied all earlier terms.
 	term atomic.Pointer[term]
+	// won is the number of the last such term. Only the leading goroutine uses it.
+	won uint64
 	// roleChanged tells the leading goroutine to look at Raft again.
 	roleChanged signal
 	tuning      sync.Mutex
@@ -60,11 +67,13 @@ func Open(ctx context.Context, cfg Config) (*Replica, error) {
 		cfg: cfg, log: cfg.Log.With("shard", uint32(cfg.Shard)),
 		metrics: cfg.Metrics.of(cfg.Shard), roleChanged: newSignal(),
 	}
-	if err := r.startRaft(); err != nil {
+	r.shards.Store(int64(cfg.Layout.Shards))
+	ctx, r.cancel = context.WithCancel(ctx)
+	if err := r.startRaft(ctx); err != nil {
+		r.cancel()
 		cfg.Network.Close()
 		return nil, fmt.Errorf("shard %d: %w", cfg.Shard, err)
 	}
-	ctx, r.cancel = context.WithCancel(ctx)
 	r.wg.Go(func() { r.monitor(ctx) })
 	r.wg.Go(func() { r.lead(ctx) })
 	r.wg.Go(func() { r.compact(ctx) })
@@ -73,7 +82,7 @@ func Open(ctx context.Context, cfg Config) (*Replica, error) {
 	return r, nil
 }
 
-func (r *Replica) startRaft() (err error) {
+func (r *Replica) startRaft(ctx context.Context) (err error) {
 	logger := newRaftLogger(r.log)
 	r.disk, err = storage.Open(storage.Config{
 		Dir: r.cfg.Dir, Log: logger, Fail: r.fail, Appends: r.metrics.fsyncs, BeforeWrite: r.cfg.beforeWrite,
@@ -82,13 +91,23 @@ func (r *Replica) startRaft() (err error) {
 	if err != nil {
 		return err
 	}
+	r.snapshots = newSnapshots(ctx, r.disk.Snapshots())
+	machine, err := r.firstState()
+	if err != nil {
+		return errors.Join(err, r.disk.Close())
+	}
+	if r.cfg.Fork != nil && r.cfg.Favoured {
+		r.cfg.Network = newborn{r.cfg.Network, time.Now().Add(headStart)}
+	}
+	r.cfg.Fork = nil
 	stores := raftDisk{r.disk, r.shutDownRaft}
 	cache, _ := raft.NewLogCache(cachedEntries, stores) // It refuses only a size below one.
-	r.state = newState(fsm.New(r.cfg.Rules, r.cfg.Layout, r.cfg.Shard), r.cfg.Shard, r.cfg.Limits.SnapshotBytes, r.fail)
+	r.state = newState(machine, r.cfg.Shard, r.cfg.Limits.SnapshotBytes, r.fail)
+	r.state.forked, r.state.relaid = r.forked, r.cfg.OnLayout
 	r.network = newRaftNetwork(r.cfg.Network, logger, r.metrics.installs, r.disk.WaitSynced)
 	config := raftConfig(r.cfg.Node)
-	config.Logger = logger
-	if r.raft, err = raft.NewRaft(config, r.state, cache, stores, r.disk.Snapshots(), r.network); err != nil {
+	config.Logger, config.NoSnapshotRestoreOnStart = logger, !r.Based()
+	if r.raft, err = raft.NewRaft(config, r.state, cache, stores, r.snapshots, r.network); err != nil {
 		r.network.Close()
 		r.disk.Close()
 		if cause := r.state.err(); cause != nil {
@@ -185,6 +204,7 @@ type Status struct {
 	Outbox int
 	// Format is the one that the shard has in use.
 	Format uint32
+	Layout fsm.Layout
 }
 
 // Status reports on the replica, which may be behind.
@@ -193,7 +213,8 @@ func (r *Replica) Status() Status {
 	r.state.read(func(m *fsm.Machine) {
 		p := m.Position()
 		s.Applied, s.Hash, s.Gauges, s.Format = p.Entries, p.Hash, m.Gauges(), m.Format()
-		for _, g := range r.cfg.Layout.All() {
+		s.Layout = m.Layout()
+		for _, g := range m.Layout().All() {
 			s.Outbox += m.Backlog(g)
 		}
 	})

@@ -48,7 +48,7 @@ func newSolo(t *testing.T, limits Limits) *solo {
 	s.config = Config{
 		Dir: filepath.Join(t.TempDir(), "1"), Node: "a", Shard: 1, Layout: layout, Rules: tally.Rules(1),
 		Log: log, Metrics: NewMetrics(), Favoured: true, Limits: limits,
-		Deliver: s.deliver, OnLeader: func(string) {}, Fail: func(err error) { s.failed <- err }, beforeWrite: s.writes.pass,
+		Deliver: s.deliver, OnLeader: func(string) {}, OnLayout: func() {}, Fail: func(err error) { s.failed <- err }, beforeWrite: s.writes.pass,
 	}
 	must(t, storage.Create(s.config.Dir, []string{"a"}))
 	must(t, s.open())

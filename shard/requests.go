@@ -67,6 +67,9 @@ func (r *Replica) await(ctx context.Context, req *request) error {
 	if t == nil {
 		return ErrNotLeader
 	}
+	if err := t.owns(req); err != nil {
+		return err
+	}
 	req.done = make(chan struct{})
 	if err := t.queue.add(req); err != nil {
 		r.metrics.shed.Inc()

@@ -17,6 +17,10 @@ const maxDeliveries = 3
 // share a commit with others.
 const unhurriedWait = 50 * time.Millisecond
 
+// heldBackPause follows a delivery that overtook none of this sender's and was skipped all the
+// same. In a split, messages wait for equal layouts, and a child's for those of its parent.
+const heldBackPause = 20 * time.Millisecond
+
 // A sender takes one outbox to its shard. It starts from the last acknowledged
 // batch; the receiver skips any that an earlier leader had already delivered.
 type sender struct {
@@ -40,6 +44,8 @@ type sender struct {
 type receipt struct {
 	last, received uint64
 	err            error
+	// first means that no delivery was in flight before it.
+	first bool
 }
 
 func (t *term) send(to fsm.Shard) {
@@ -79,12 +85,12 @@ func (s *sender) sendNext() bool {
 	if d == nil {
 		return false
 	}
-	last := d.Batches[len(d.Batches)-1].Seq
+	last, first := d.Batches[len(d.Batches)-1].Seq, s.inFlight == 0
 	s.sent, s.inFlight = last, s.inFlight+1
 	s.sending.Go(func() {
 		faultpoint.Crash(faultpoint.BeforeDelivery)
 		received, err := s.r.cfg.Deliver(s.ctx, s.to, d)
-		s.receipts <- receipt{last, received, err}
+		s.receipts <- receipt{last, received, err, first}
 	})
 	return true
 }
@@ -99,6 +105,8 @@ func (s *sender) take(r receipt) {
 	case r.err == nil && r.received > s.received:
 		faultpoint.Crash(faultpoint.AfterDelivery)
 		s.acknowledge(r.received)
+	case r.first && r.received < r.last:
+		s.pause = time.After(heldBackPause)
 	}
 }
 

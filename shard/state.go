@@ -23,6 +23,9 @@ type state struct {
 	dispute dispute
 	// diverge is the fault point of this shard.
 	diverge faultpoint.Point
+	// forked is given a child, and then relaid is told of the new layout, under the lock.
+	forked func(child *fsm.Machine, index uint64)
+	relaid func()
 
 	mu      sync.RWMutex
 	machine *fsm.Machine
@@ -89,6 +92,7 @@ func (s *state) Apply(log *raft.Log) any {
 	if entry.Elapsed > 0 && faultpoint.Once(s.diverge) {
 		entry.Elapsed--
 	}
+	defer s.noteLayout(s.machine.Layout())
 	effects, err := s.machine.Apply(log.Term, entry)
 	if err != nil {
 		s.breakDown(err)
@@ -97,9 +101,18 @@ func (s *state) Apply(log *raft.Log) any {
 	if s.remember(); effects.Diverged {
 		s.dispute.raise()
 	}
+	if effects.Child != nil {
+		s.forked(effects.Child, log.Index)
+	}
 	s.growth.add(len(log.Data))
 	s.last = entryChanges{s.machine.Position().Entries, effects.Changed}
 	return &applied{effects, log.Term, s.last.entries}
+}
+
+func (s *state) noteLayout(before fsm.Layout) {
+	if s.machine.Layout() != before {
+		s.relaid()
+	}
 }
 
 func (s *state) breakDown(err error) {
@@ -115,7 +128,7 @@ func (s *state) Snapshot() (raft.FSMSnapshot, error) {
 	if s.dispute.open() {
 		return nil, errDisputed
 	}
-	return snapshot{s.freeze(), s.growth}, nil
+	return snapshot{s.freeze(), s.growth, faultpoint.MidSnapshot}, nil
 }
 
 // Restore implements [raft.FSM].
@@ -125,6 +138,7 @@ func (s *state) Restore(r io.ReadCloser) error {
 	if s.machine.Position().Entries > 0 {
 		faultpoint.Crash(faultpoint.MidInstall)
 	}
+	defer s.noteLayout(s.machine.Layout())
 	if err := s.machine.Restore(r); err != nil {
 		s.breakDown(err)
 		return err

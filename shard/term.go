@@ -28,10 +28,12 @@ const (
 	longestGathering = 25 * time.Millisecond
 )
 
-// A term is one spell of leadership, and everything that ends with it.
+// A term is one spell of leadership under one layout, and everything that ends with it.
+// A split ends it as an election would, and the next begins at once, with the same number.
 type term struct {
 	r       *Replica
 	number  uint64
+	layout  fsm.Layout
 	ctx     context.Context
 	queue   *queue
 	watches *watches
@@ -48,8 +50,8 @@ type term struct {
 // lead serves each term that the replica wins.
 func (r *Replica) lead(ctx context.Context) {
 	for ctx.Err() == nil && r.state.err() == nil {
-		if number := r.raft.CurrentTerm(); r.leads(number) {
-			r.serve(ctx, number)
+		if number := r.raft.CurrentTerm(); r.leads(number) && errors.Is(r.serve(ctx, number), errLayoutChanged) {
+			continue
 		}
 		// The timer covers a term that failed with no change of role.
 		select {
@@ -64,28 +66,35 @@ func (r *Replica) leads(term uint64) bool {
 	return r.raft.State() == raft.Leader && r.raft.CurrentTerm() == term
 }
 
-func (r *Replica) serve(ctx context.Context, number uint64) {
+// serve returns why the term ended, or never began.
+func (r *Replica) serve(ctx context.Context, number uint64) error {
 	ctx, cancel := context.WithCancel(ctx)
-	t := &term{r: r, number: number, ctx: ctx, queue: newQueue(r.cfg.Limits, r.cfg.Layout), watches: newWatches(r.cfg.Rules)}
+	layout := fsm.Layout{Shards: int(r.shards.Load())}
+	t := &term{r: r, number: number, layout: layout, ctx: ctx, queue: newQueue(r.cfg.Limits, layout), watches: newWatches(r.cfg.Rules)}
 	var workers sync.WaitGroup
 	defer workers.Wait()
 	defer cancel()
-	for range r.cfg.Layout.All() {
+	for range layout.All() {
 		t.sendNow, t.sendSoon = append(t.sendNow, newSignal()), append(t.sendSoon, newSignal())
 	}
 
-	// The first entry is the barrier: once it applies, so has every earlier one.
-	if t.commit() != nil {
-		return
+	// The first entry is the barrier: once it applies, so has every earlier one. If the
+	// cluster has split, it is also the fork.
+	if err := t.commit(); err != nil {
+		return err
 	}
-	t.measureOutboxes(r.cfg.Layout.All())
+	t.measureOutboxes(layout.All())
 	r.term.Store(t)
 	defer r.term.Store(nil)
-	r.metrics.tookOffice()
+	r.metrics.leader.Set(1)
 	defer r.metrics.leftOffice()
-	r.log.Info("leading", "event", "leader_elected", "term", number)
+	if r.won != number {
+		r.won = number
+		r.metrics.elections.Inc()
+		r.log.Info("leading", "event", "leader_elected", "term", number)
+	}
 
-	for _, to := range r.cfg.Layout.All() {
+	for _, to := range layout.All() {
 		if to != r.cfg.Shard {
 			workers.Go(func() { t.send(to) })
 		}
@@ -93,9 +102,11 @@ func (r *Replica) serve(ctx context.Context, number uint64) {
 	if r.cfg.Lead != nil {
 		workers.Go(func() { r.cfg.Lead(ctx, r.cfg.Shard) })
 	}
-	if err := t.run(); ctx.Err() == nil {
+	err := t.run()
+	if ctx.Err() == nil && !errors.Is(err, errLayoutChanged) {
 		r.log.Info("no longer leading", "event", "leader_lost", "term", number, "reason", err)
 	}
+	return err
 }
 
 // run proposes entries until the term ends, and returns why it did.
@@ -103,6 +114,9 @@ func (t *term) run() error {
 	timer := time.NewTimer(0)
 	defer timer.Stop()
 	for t.ctx.Err() == nil && t.r.leads(t.number) {
+		if int(t.r.shards.Load()) != t.layout.Shards {
+			return errLayoutChanged
+		}
 		wait, needed := t.nextEntry()
 		if needed && wait <= 0 {
 			if err := t.commit(); err != nil {
@@ -161,6 +175,9 @@ func (t *term) commit() error {
 	if result.term != t.number {
 		return raft.ErrLeadershipLost // And regained, with entries between that this term never saw.
 	}
+	if err := t.r.CheckLayout(t.layout.Shards); err != nil {
+		return err // An earlier leader knew of a split that this node has yet to hear of.
+	}
 	if len(result.Answers) > 0 {
 		faultpoint.Crash(faultpoint.AfterCommit)
 	}
@@ -181,7 +198,7 @@ func gathering(requests int, took time.Duration) time.Duration {
 	return min(time.Duration(requests)*gatherPerRequest, 2*took, longestGathering)
 }
 
-// stamp adds the clock's step, the format and the hash check.
+// stamp adds the clock's step, the format, any new layout and the hash check.
 func (t *term) stamp(e *pb.Entry) {
 	now := time.Now()
 	e.Term, e.Wall = t.number, now.UnixNano()+faultpoint.Value[int64](faultpoint.WallSkew, 0)
@@ -192,7 +209,10 @@ func (t *term) stamp(e *pb.Entry) {
 	if e.Format = t.r.cfg.Format; t.raising.Load() {
 		e.Format = fsm.Format
 	}
-	t.r.state.read(func(m *fsm.Machine) { m.Stamp(e) })
+	e.Shards = uint32(t.layout.Shards)
+	if t.r.state.read(func(m *fsm.Machine) { m.Stamp(e) }); e.Shards != 0 {
+		faultpoint.Crash(faultpoint.BeforeFork)
+	}
 }
 
 // RaiseFormat makes this build's format the shard's active one. It cannot be

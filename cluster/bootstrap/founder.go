@@ -34,7 +34,7 @@ const (
 type Disk interface {
 	Identity() *wire.Identity
 	Update(func(*wire.Identity)) error
-	CheckCluster(*wire.BootstrapConfig) error
+	CheckCluster(*wire.BootstrapConfig, *pb.Membership) error
 	Adopt(*wire.BootstrapConfig, *pb.Membership) error
 }
 
@@ -136,7 +136,7 @@ func (f *Founder) promise(config *wire.BootstrapConfig) error {
 	defer f.mu.Unlock()
 	id := f.cfg.Disk.Identity()
 	free := id.Bootstrap == nil && id.Promise == nil && !f.vetoed()
-	if suits := len(config.Founders) == f.cfg.Expect && f.cfg.Disk.CheckCluster(config) == nil; !free || !suits {
+	if suits := len(config.Founders) == f.cfg.Expect && f.cfg.Disk.CheckCluster(config, nil) == nil; !free || !suits {
 		return nil
 	}
 	return f.cfg.Disk.Update(func(id *wire.Identity) { id.Promise = config })

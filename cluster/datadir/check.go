@@ -11,6 +11,7 @@ import (
 	"github.com/lobbynode/lobbynode/cluster/wire"
 	"github.com/lobbynode/lobbynode/fsm"
 	"github.com/lobbynode/lobbynode/fsm/nodes"
+	"github.com/lobbynode/lobbynode/fsm/pb"
 )
 
 // check refuses a directory that the node's settings or its build contradict.
@@ -27,13 +28,15 @@ func (d *Dir) check() error {
 	case !d.knowsSecret(id):
 		return fmt.Errorf("the cluster secret is not the one that the data directory %s was made with; check --secret-file and --data-dir", d.path)
 	}
-	return cmp.Or(d.CheckNotRemoved(), d.CheckCluster(id.Bootstrap))
+	return cmp.Or(d.CheckNotRemoved(), d.CheckCluster(id.Bootstrap, id.Membership))
 }
 
-// CheckCluster returns an error if this node cannot be part of a cluster.
-func (d *Dir) CheckCluster(c *wire.BootstrapConfig) error {
-	if wanted := d.options.Shards; wanted != 0 && wanted != c.DataShards() {
-		return fmt.Errorf("--shards is %d, but the cluster has %d, which cannot change; start this node with --shards %[2]d", wanted, c.DataShards())
+// CheckCluster returns an error if this node cannot be part of a cluster, whose membership may
+// be nil. A split leaves nodes' settings as they were, so any count that it has had will do.
+func (d *Dir) CheckCluster(c *wire.BootstrapConfig, membership *pb.Membership) error {
+	has := max(c.Layout().Shards, nodes.Layout(membership).Shards)
+	if wanted := d.options.Shards; wanted != 0 && (wanted > has || !c.Layout().LeadsTo(fsm.Layout{Shards: wanted})) {
+		return fmt.Errorf("--shards is %d, but the cluster has %d, which only `lobbynode shards split` can change; start this node with --shards %[2]d, or without it", wanted, has)
 	}
 	return fsm.CheckFormat("the cluster", c.Format)
 }

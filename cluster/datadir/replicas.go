@@ -21,7 +21,7 @@ import (
 // before that, so whatever a crash leaves of them can be made afresh; and after it,
 // a missing replica is a loss that must not be papered over.
 func (d *Dir) Adopt(config *wire.BootstrapConfig, membership *pb.Membership) error {
-	if err := d.CheckCluster(config); err != nil {
+	if err := d.CheckCluster(config, membership); err != nil {
 		return err
 	}
 	held, err := d.createReplicas(config)
@@ -54,16 +54,35 @@ func (d *Dir) createReplicas(config *wire.BootstrapConfig) (held []uint32, err e
 // AddReplica makes an empty replica and then records it, in the same order as
 // [Dir.Adopt] and for the same reason.
 func (d *Dir) AddReplica(s fsm.Shard, name string) error {
-	dir := d.ReplicaPath(s)
-	if err := errors.Join(storage.Create(dir, nil), durable.SyncDir(filepath.Dir(dir))); err != nil {
+	if err := d.created(storage.Create(d.ReplicaPath(s), nil)); err != nil {
+		return err
+	}
+	return d.RecordReplicas(map[fsm.Shard]string{s: name})
+}
+
+// CreateFork prepares a replica that was forked at an index of its parent's log. It may not
+// run before [Dir.RecordReplicas] has it.
+func (d *Dir) CreateFork(s fsm.Shard, voters []string, parentIndex uint64) error {
+	return d.created(storage.CreateFork(d.ReplicaPath(s), voters, parentIndex))
+}
+
+func (d *Dir) created(err error) error {
+	if err := errors.Join(err, durable.SyncDir(filepath.Join(d.path, replicasDir))); err != nil {
 		return fmt.Errorf("cannot create a replica in %s: %w; free some space or repair the disk", d.path, err)
 	}
+	return nil
+}
+
+// RecordReplicas takes the names of replicas that have been created, by shard.
+func (d *Dir) RecordReplicas(names map[fsm.Shard]string) error {
 	return d.Update(func(id *wire.Identity) {
 		if id.Generations == nil {
 			id.Generations = map[uint32]uint32{}
 		}
-		_, id.Generations[uint32(s)] = nodes.Split(name)
-		id.Replicas = append(id.Replicas, uint32(s))
+		for s, name := range names {
+			_, id.Generations[uint32(s)] = nodes.Split(name)
+			id.Replicas = append(id.Replicas, uint32(s))
+		}
 	})
 }
 

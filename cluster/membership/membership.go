@@ -18,6 +18,7 @@ import (
 	"github.com/lobbynode/lobbynode/fsm/key"
 	"github.com/lobbynode/lobbynode/fsm/pb"
 	"github.com/lobbynode/lobbynode/shard"
+	"github.com/lobbynode/lobbynode/shard/faultpoint"
 )
 
 // A Disk holds the node's identity.
@@ -79,6 +80,9 @@ func (s *Store) Learn(m *pb.Membership) {
 	defer s.mu.Unlock()
 	if m.GetRevision() <= s.cfg.Disk.Identity().Membership.GetRevision() {
 		return
+	}
+	if len(m.Shards) > len(s.Latest().GetShards()) {
+		faultpoint.Crash(faultpoint.AfterDecision)
 	}
 	if err := s.cfg.Disk.Update(func(id *wire.Identity) { id.Membership = m }); err != nil {
 		s.cfg.Fail(err)

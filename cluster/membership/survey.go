@@ -45,6 +45,19 @@ func (s *Surveyor) Run(ctx context.Context) {
 	}
 }
 
+// Spread compares memberships with every peer whenever it is told that this node has heard
+// of a split, until ctx ends. A shard serves only the nodes that have its layout.
+func (s *Surveyor) Spread(ctx context.Context, split <-chan struct{}) {
+	for {
+		select {
+		case <-split:
+			s.Survey(ctx, wire.IDs(s.Alive()))
+		case <-ctx.Done():
+			return
+		}
+	}
+}
+
 // Survey returns the answers of those nodes that give one, by ID.
 func (s *Surveyor) Survey(ctx context.Context, ids []string) map[string]*wire.NodeInfo {
 	ctx, cancel := context.WithTimeout(ctx, surveyTimeout)
@@ -96,7 +109,9 @@ func (s *Surveyor) Answer(survey *wire.Survey) *wire.NodeInfo {
 	}
 	for id, replica := range s.Replicas.All() {
 		if m := replica.Membership(); m.Leading {
-			info.Led = append(info.Led, &wire.Leadership{Shard: uint32(id), Term: m.Term, Voters: m.Voters, Learners: m.Learners})
+			info.Led = append(info.Led, &wire.Leadership{
+				Shard: uint32(id), Term: m.Term, Voters: m.Voters, Learners: m.Learners, Shards: uint32(replica.Layout().Shards),
+			})
 		}
 	}
 	return info

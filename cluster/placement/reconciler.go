@@ -116,6 +116,7 @@ func (r *reconciler) round(ctx context.Context) (busy bool) {
 
 	leaders := leadersIn(answers, len(membership.Shards))
 	next := proto.CloneOf(membership)
+	followSplit(next, leaders)
 	r.reshape(ctx, next, leaders)
 	register(next, answers)
 	r.health.markLost(time.Now(), next)
@@ -136,7 +137,7 @@ func (r *reconciler) round(ctx context.Context) (busy bool) {
 		return true
 	}
 	r.spreadLeaders(ctx, c)
-	return slices.ContainsFunc(next.Shards, (*pb.ReplicaSet).GetMoving)
+	return next.Splitting || slices.ContainsFunc(next.Shards, (*pb.ReplicaSet).GetMoving)
 }
 
 // A claim is a node's word that it leads a shard.
@@ -150,7 +151,7 @@ func leadersIn(answers map[string]*wire.NodeInfo, shards int) []claim {
 	leaders := make([]claim, shards)
 	for id, info := range answers {
 		for _, led := range info.Led {
-			if led.Term > leaders[led.Shard].GetTerm() {
+			if int(led.Shard) < shards && led.Term > leaders[led.Shard].GetTerm() {
 				leaders[led.Shard] = claim{id, led}
 			}
 		}
@@ -196,6 +197,9 @@ func (r *reconciler) amend(ctx context.Context, old, next *pb.Membership, moves 
 	if err := r.Membership.Propose(ctx, &pb.AmendMembership{Membership: next}); err != nil {
 		r.Log.Debug("cannot amend the membership", "event", "amend_failed", "error", err)
 		return
+	}
+	if old.Splitting && !next.Splitting {
+		r.Log.Info("the shards have split", "event", "split_finished", "shards", nodes.Layout(next).Shards)
 	}
 	for _, m := range moves {
 		r.Metrics.moves.WithLabelValues(m.Reason.String()).Inc()

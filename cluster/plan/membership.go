@@ -1,6 +1,7 @@
 package plan
 
 import (
+	"github.com/lobbynode/lobbynode/fsm"
 	"github.com/lobbynode/lobbynode/fsm/nodes"
 	"github.com/lobbynode/lobbynode/fsm/pb"
 )
@@ -15,8 +16,10 @@ func ClusterOf(m *pb.Membership, health func(node string) Health) Cluster {
 		}
 		c.Nodes = append(c.Nodes, node)
 	}
-	for _, set := range m.Shards {
-		c.Shards = append(c.Shards, Shard{Voters: nodes.Holders(set.Voters), Moving: set.Moving, Leaving: nodes.Holders(set.Leaving)})
+	for g, set := range m.Shards {
+		c.Shards = append(c.Shards, Shard{
+			Voters: nodes.Holders(set.Voters), Moving: set.Moving, Leaving: nodes.Holders(set.Leaving), Forking: nodes.Forking(m, fsm.Shard(g)),
+		})
 	}
 	return c
 }

@@ -115,7 +115,7 @@ func (d *draft) possibleMoves() iter.Seq[Move] {
 					adds = slices.Concat(takers, d.recallable(g))
 				}
 				for _, add := range adds {
-					if g.Leader != "" && add != drop && !slices.Contains(g.Voters, add) && !yield(Move{Shard: i, Add: add, Drop: drop}) {
+					if g.Leader != "" && !g.Forking && add != drop && !slices.Contains(g.Voters, add) && !yield(Move{Shard: i, Add: add, Drop: drop}) {
 						return
 					}
 				}

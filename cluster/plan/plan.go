@@ -48,6 +48,8 @@ type Shard struct {
 	Leaving []string
 	// Leader is empty if it has none, and nothing can then change it.
 	Leader string
+	// Forking keeps its voters where they are, while a split makes a child on the same nodes.
+	Forking bool
 	// Pinned keeps its leader where it is.
 	Pinned bool
 }

@@ -5,7 +5,7 @@ package replicas
 import (
 	"context"
 	"errors"
-	"sync"
+	"slices"
 	"sync/atomic"
 	"time"
 
@@ -26,6 +26,8 @@ type Disk interface {
 	Identity() *wire.Identity
 	ReplicaPath(fsm.Shard) string
 	AddReplica(s fsm.Shard, name string) error
+	CreateFork(s fsm.Shard, voters []string, parentIndex uint64) error
+	RecordReplicas(names map[fsm.Shard]string) error
 	DropReplica(fsm.Shard) error
 	CheckNotRemoved() error
 }
@@ -49,7 +51,7 @@ type Config struct {
 	Router    Router
 	Transport Transport
 	// Shared has the settings that are the same for every replica: Rules, Log,
-	// Metrics, Fail, OnEvent, Lead and Limits.
+	// Metrics, Fail, OnEvent, OnLayout, Lead and Limits.
 	Shared shard.Config
 }
 
@@ -59,10 +61,13 @@ type Set struct {
 	cfg   Config
 	held  [fsm.MaxShards + 1]atomic.Pointer[shard.Replica]
 	woken chan struct{}
+	forks forks
 }
 
 // NewSet returns a set that has no replica until it is opened.
-func NewSet(cfg Config) *Set { return &Set{cfg: cfg, woken: make(chan struct{}, 1)} }
+func NewSet(cfg Config) *Set {
+	return &Set{cfg: cfg, woken: make(chan struct{}, 1), forks: forks{byChild: map[fsm.Shard]*shard.Fork{}}}
+}
 
 // Get returns nil if the node holds no replica of the shard.
 func (s *Set) Get(id fsm.Shard) *shard.Replica {
@@ -85,31 +90,53 @@ func (s *Set) All() map[fsm.Shard]*shard.Replica {
 
 // Open starts the replicas that the directory holds. They serve until ctx ends.
 func (s *Set) Open(ctx context.Context) error {
-	for _, id := range s.cfg.Disk.Identity().Replicas {
-		if err := s.open(ctx, fsm.Shard(id)); err != nil {
+	// Children go first, since one may need to read its parent's log.
+	for _, id := range slices.Backward(slices.Sorted(slices.Values(s.cfg.Disk.Identity().Replicas))) {
+		err := s.open(ctx, fsm.Shard(id), nil)
+		if errors.Is(err, shard.ErrNoBase) {
+			err = s.reopenChild(ctx, fsm.Shard(id))
+		}
+		if err != nil {
 			return err
 		}
 	}
 	return nil
 }
 
-func (s *Set) open(ctx context.Context, id fsm.Shard) error {
+// open starts a replica from its directory, or if there is one, from a fork.
+func (s *Set) open(ctx context.Context, id fsm.Shard, fork *shard.Fork) error {
 	identity := s.cfg.Disk.Identity()
 	c := s.cfg.Shared
-	c.Dir, c.Node, c.Shard, c.Layout = s.cfg.Disk.ReplicaPath(id), identity.ReplicaName(id), id, s.cfg.Router.Layout()
+	c.Dir, c.Node, c.Shard = s.cfg.Disk.ReplicaPath(id), identity.ReplicaName(id), id
+	c.Layout = identity.Bootstrap.Layout()
+	c.OnFork = func(fork *shard.Fork) {
+		s.forks.add(fork)
+		s.wake()
+	}
 	c.Network, c.Deliver, c.Compare = newNetwork(s.cfg.Transport, id, c.Node), s.deliver, s.compare
 	c.OnLeader = func(leader string) { s.cfg.Router.SetLeader(id, nodes.Holder(leader)) }
 	c.Favoured = identity.LatestMembership().Shards[id].Voters[0] == c.Node
+	if c.Fork = fork; fork != nil {
+		c.Favoured = fork.Led
+	}
 	c.Format = identity.Bootstrap.Format
 	replica, err := shard.Open(ctx, c)
 	if err == nil {
 		s.held[id].Store(replica)
+		replica.SetLayout(s.cfg.Router.Layout())
 	}
 	return err
 }
 
-// Wake tells Run that the directory has a newer membership.
+// Wake tells the set that the directory has a newer membership, and the router too.
 func (s *Set) Wake() {
+	for _, replica := range s.All() {
+		replica.SetLayout(s.cfg.Router.Layout())
+	}
+	s.wake()
+}
+
+func (s *Set) wake() {
 	select {
 	case s.woken <- struct{}{}:
 	default:
@@ -120,18 +147,24 @@ func (s *Set) Wake() {
 // ends. An error means that the node cannot go on.
 func (s *Set) Run(ctx context.Context) error {
 	for {
-		identity, removed := s.cfg.Disk.Identity(), s.cfg.Disk.CheckNotRemoved()
-		for id, set := range identity.LatestMembership().Shards {
-			if err := s.keep(ctx, fsm.Shard(id), nodes.On(nodes.Listed(set), identity.Node)); err != nil {
+		m, removed := s.cfg.Disk.Identity().LatestMembership(), s.cfg.Disk.CheckNotRemoved()
+		if err := s.followForks(ctx, m); err != nil {
+			return err
+		}
+		for _, id := range nodes.Layout(m).All() {
+			if err := s.keep(ctx, m, id); err != nil {
 				return err
 			}
 		}
-		var graceOver <-chan time.Time
+		var graceOver, again <-chan time.Time
 		if removed != nil {
 			graceOver = time.After(removalGrace)
+		} else if s.splitting(m) {
+			again = time.After(forkCheck)
 		}
 		select {
 		case <-s.woken:
+		case <-again:
 		case <-graceOver:
 			return removed
 		case <-ctx.Done():
@@ -140,13 +173,17 @@ func (s *Set) Run(ctx context.Context) error {
 	}
 }
 
-// keep makes the shard's replica here the wanted one, or none if that is "".
-func (s *Set) keep(ctx context.Context, id fsm.Shard, wanted string) error {
-	held, log := s.cfg.Disk.Identity().ReplicaName(id), s.cfg.Shared.Log
-	if held == wanted {
+// keep makes the shard's replica here the one that the membership wants, if any.
+func (s *Set) keep(ctx context.Context, m *pb.Membership, id fsm.Shard) error {
+	held, wanted, log := s.cfg.Disk.Identity().ReplicaName(id), s.wanted(m, id), s.cfg.Shared.Log
+	if held == wanted || s.awaitsFork(m, id) {
 		return nil
 	}
 	if held != "" {
+		// It may be saving its base, or be needed for a child's.
+		if s.forks.saving.Wait(); ctx.Err() != nil {
+			return nil //nolint:nilerr // the node is stopping
+		}
 		if err := s.held[id].Swap(nil).Close(); err != nil {
 			return err
 		}
@@ -163,18 +200,13 @@ func (s *Set) keep(ctx context.Context, id fsm.Shard, wanted string) error {
 		return err
 	}
 	log.Info("created a replica", "event", "replica_created", "shard", uint32(id), "replica", wanted)
-	return s.open(ctx, id)
+	return s.open(ctx, id, nil)
 }
 
 // Close closes every replica, all at once.
 func (s *Set) Close() error {
-	errs := make([]error, len(s.held))
-	var closing sync.WaitGroup
-	for id, r := range s.All() {
-		closing.Go(func() { errs[id] = r.Close() })
-	}
-	closing.Wait()
-	return errors.Join(errs...)
+	s.forks.saving.Wait()
+	return atOnce(s.All(), func(_ fsm.Shard, r *shard.Replica) error { return r.Close() })
 }
 
 func (s *Set) deliver(ctx context.Context, to fsm.Shard, d *pb.Delivery) (uint64, error) {

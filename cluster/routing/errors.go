@@ -15,6 +15,8 @@ var (
 	ErrTooLarge = errors.New("too large")
 	// ErrNoOrder means that a query has an order, and a shard's leader is of format 1.
 	ErrNoOrder = errors.New("a shard's leader has no index")
+	// ErrSplit means that the shards have split since the request's was chosen.
+	ErrSplit = errors.New("the shards have split")
 	// ErrStopped is [ErrUnavailable] because this node has stopped.
 	ErrStopped = fmt.Errorf("%w: the node has stopped", ErrUnavailable)
 )

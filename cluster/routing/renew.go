@@ -2,6 +2,7 @@ package routing
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"runtime"
 	"sync"
@@ -33,6 +34,7 @@ type renewals struct {
 }
 
 type renewalBatch struct {
+	layout fsm.Layout
 	// These two are guarded by the lock of renewals.
 	renewals []*pb.Renewal
 	callers  int
@@ -59,18 +61,21 @@ func (r *Router) renew(ctx context.Context, k fsm.Key, epoch uint64, lane func(*
 	if err := checkKey(k); err != nil {
 		return fsm.Row{}, false, err
 	}
-	t, err := r.awaitTable(ctx)
+	t, err := r.awaitTable(ctx, fsm.Control)
 	if err != nil {
 		return fsm.Row{}, false, err
 	}
 	s := t.layout.ShardOf(k)
 	all := lane(t.routes[s])
-	b, i := all.join(r, s, &pb.Renewal{Key: []byte(k), Epoch: epoch})
+	b, i := all.join(r, t.layout, s, &pb.Renewal{Key: []byte(k), Epoch: epoch})
 	select {
 	case <-b.done:
 	case <-ctx.Done():
 		all.leave(b)
 		return fsm.Row{}, false, fmt.Errorf("%w: no answer from shard %d: %w", ErrUnavailable, s, ctx.Err())
+	}
+	if errors.Is(b.err, ErrSplit) {
+		return r.renew(ctx, k, epoch, lane)
 	}
 	if b.err != nil {
 		return fsm.Row{}, false, b.err
@@ -79,13 +84,13 @@ func (r *Router) renew(ctx context.Context, k fsm.Key, epoch uint64, lane func(*
 }
 
 // join returns a batch, and the renewal's place in it.
-func (all *renewals) join(r *Router, s fsm.Shard, renewal *pb.Renewal) (*renewalBatch, int) {
+func (all *renewals) join(r *Router, layout fsm.Layout, s fsm.Shard, renewal *pb.Renewal) (*renewalBatch, int) {
 	all.mu.Lock()
 	defer all.mu.Unlock()
 	b := all.open
-	if b == nil || len(b.renewals) == maxRenewals {
+	if b == nil || b.layout != layout || len(b.renewals) == maxRenewals {
 		ctx, cancel := context.WithCancel(context.Background())
-		b = &renewalBatch{cancel: cancel, done: make(chan struct{})}
+		b = &renewalBatch{layout: layout, cancel: cancel, done: make(chan struct{})}
 		all.open = b
 		go all.send(ctx, r, s, b, all.lastSent.Add(all.gap))
 	}
@@ -108,7 +113,9 @@ func (all *renewals) send(ctx context.Context, r *Router, s fsm.Shard, b *renewa
 	all.seal(b)
 	all.lastSent = time.Now()
 	all.mu.Unlock()
-	b.reply, b.err = r.Send(ctx, &wire.Request{Shard: uint32(s), Kind: &wire.Request_Renew{Renew: &wire.Renewals{Renewals: b.renewals}}})
+	b.reply, b.err = r.Send(ctx, &wire.Request{
+		Shard: uint32(s), Shards: uint32(b.layout.Shards), Kind: &wire.Request_Renew{Renew: &wire.Renewals{Renewals: b.renewals}},
+	})
 }
 
 func (all *renewals) seal(b *renewalBatch) {

@@ -62,7 +62,7 @@ func getRequest(k fsm.Key) *wire.Request {
 // Ready returns nil once a read has passed through every shard. It waits for
 // that until ctx ends, and then says what is missing.
 func (r *Router) Ready(ctx context.Context) error {
-	t, err := r.awaitTable(ctx)
+	t, err := r.awaitTable(ctx, fsm.Control)
 	if err != nil {
 		return err
 	}

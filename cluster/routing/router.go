@@ -14,8 +14,6 @@ import (
 
 	"github.com/lobbynode/lobbynode/cluster/wire"
 	"github.com/lobbynode/lobbynode/fsm"
-	"github.com/lobbynode/lobbynode/fsm/nodes"
-	"github.com/lobbynode/lobbynode/fsm/pb"
 	"github.com/lobbynode/lobbynode/transport"
 )
 
@@ -41,63 +39,15 @@ type Router struct {
 	local Handler
 	peers Transport
 
-	// table is set once, before formed is closed.
-	table  atomic.Pointer[table]
-	formed chan struct{}
-}
-
-type table struct {
-	layout fsm.Layout
-	routes []*route // by shard
+	table atomic.Pointer[table]
 }
 
 // New returns the router of a node, which works until ctx ends. Requests for a
 // shard wait until it has been given a membership.
 func New(ctx context.Context, node string, local Handler, peers Transport) *Router {
-	return &Router{ctx: ctx, node: node, local: local, peers: peers, formed: make(chan struct{})}
-}
-
-// SetMembership says which nodes hold each shard. Calls must not overlap.
-func (r *Router) SetMembership(m *pb.Membership) {
-	t := r.table.Load()
-	if t == nil {
-		t = &table{layout: fsm.Layout{Shards: len(m.Shards) - 1}}
-		for range m.Shards {
-			t.routes = append(t.routes, newRoute())
-		}
-	}
-	for s, set := range m.Shards {
-		t.routes[s].setHolders(nodes.Holders(nodes.Listed(set)))
-	}
-	if r.table.CompareAndSwap(nil, t) {
-		close(r.formed)
-	}
-}
-
-// SetLeader passes on which node a local replica has found to lead its shard.
-func (r *Router) SetLeader(s fsm.Shard, node string) { r.table.Load().routes[s].observe(node) }
-
-// Layout has no shards until the cluster has formed.
-func (r *Router) Layout() fsm.Layout {
-	if t := r.table.Load(); t != nil {
-		return t.layout
-	}
-	return fsm.Layout{}
-}
-
-// awaitTable waits for the cluster to form.
-func (r *Router) awaitTable(ctx context.Context) (*table, error) {
-	if t := r.table.Load(); t != nil {
-		return t, nil
-	}
-	select {
-	case <-r.formed:
-		return r.table.Load(), nil
-	case <-ctx.Done():
-		return nil, fmt.Errorf("%w: the cluster has not formed yet: %w", ErrUnavailable, ctx.Err())
-	case <-r.ctx.Done():
-		return nil, ErrStopped
-	}
+	r := &Router{ctx: ctx, node: node, local: local, peers: peers}
+	r.table.Store(&table{replaced: make(chan struct{})})
+	return r
 }
 
 // sendTo sends a request to the leader of the shard that holds k.
@@ -105,12 +55,10 @@ func (r *Router) sendTo(ctx context.Context, k fsm.Key, req *wire.Request) (*wir
 	if err := checkKey(k); err != nil {
 		return nil, err
 	}
-	t, err := r.awaitTable(ctx)
-	if err != nil {
-		return nil, err
-	}
-	req.Shard = uint32(t.layout.ShardOf(k))
-	return r.Send(ctx, req)
+	return r.send(ctx, req, func(t *table) (fsm.Shard, error) {
+		req.Shards = uint32(t.layout.Shards)
+		return t.layout.ShardOf(k), nil
+	})
 }
 
 func checkKey(k fsm.Key) error {
@@ -120,15 +68,31 @@ func checkKey(k fsm.Key) error {
 	return nil
 }
 
-// Send takes a request to its shard's leader, whoever that turns out to be.
+// Send takes a request to its shard's leader, whoever that turns out to be. If the request
+// names the layout by which its shard was chosen, a split ends it with [ErrSplit].
 func (r *Router) Send(ctx context.Context, req *wire.Request) (*wire.Reply, error) {
-	t, err := r.awaitTable(ctx)
-	if err != nil {
-		return nil, err
-	}
-	route := t.routes[req.Shard]
+	return r.send(ctx, req, func(t *table) (fsm.Shard, error) {
+		if req.Shards != 0 && int(req.Shards) < t.layout.Shards {
+			return 0, ErrSplit
+		}
+		return fsm.Shard(req.Shard), nil
+	})
+}
+
+// send chooses the shard afresh for each attempt.
+func (r *Router) send(ctx context.Context, req *wire.Request, choose func(*table) (fsm.Shard, error)) (*wire.Reply, error) {
 	maybeProposed, began := false, time.Now()
 	for pause := time.Duration(0); ctx.Err() == nil && r.ctx.Err() == nil; pause = min(max(2*pause, firstPause), longestPause) {
+		t, err := r.awaitTable(ctx, fsm.Shard(req.Shard))
+		if err != nil {
+			return nil, err
+		}
+		s, err := choose(t)
+		if err != nil {
+			return nil, err
+		}
+		req.Shard = uint32(s)
+		route := t.routes[s]
 		node, moved := route.current()
 		reply, err := r.ask(ctx, node, older(req, began), moved)
 		switch {
@@ -143,6 +107,7 @@ func (r *Router) Send(ctx context.Context, req *wire.Request) (*wire.Reply, erro
 			return reply, nil
 		case reply.Outcome == wire.Outcome_NOT_LEADER:
 			route.redirect(node, reply.Detail)
+		case reply.Outcome == wire.Outcome_NEWER_LAYOUT: // The membership is on its way here.
 		case reply.Outcome != wire.Outcome_OVERLOADED:
 			maybeProposed = true
 		case !maybeProposed: // Otherwise a refusal would deny an effect that it may have had.
@@ -159,7 +124,7 @@ func (r *Router) Send(ctx context.Context, req *wire.Request) (*wire.Reply, erro
 // older adds the time since began to the age of a call that is being sent again.
 func older(req *wire.Request, began time.Time) *wire.Request {
 	if call := fsm.Older(req.GetCall(), time.Since(began)); call != req.GetCall() {
-		return &wire.Request{Shard: req.Shard, Kind: &wire.Request_Call{Call: call}}
+		return &wire.Request{Shard: req.Shard, Shards: req.Shards, Kind: &wire.Request_Call{Call: call}}
 	}
 	return req
 }

@@ -3,6 +3,7 @@ package routing
 import (
 	"cmp"
 	"context"
+	"errors"
 	"iter"
 	"slices"
 	"sync"
@@ -20,10 +21,11 @@ const (
 
 // A cursor is a scan's place in one shard.
 type cursor struct {
-	shard fsm.Shard
-	scan  *wire.Scan // for the next page
-	page  []fsm.Hit
-	more  bool
+	layout fsm.Layout
+	shard  fsm.Shard
+	scan   *wire.Scan // for the next page
+	page   []fsm.Hit
+	more   bool
 }
 
 // Scan yields the rows that have the prefix and sort after `after`, in key
@@ -60,7 +62,8 @@ func scanFor(q *fsm.Query, after fsm.Place, limit int) *wire.Scan {
 	return &wire.Scan{Prefix: []byte(q.Prefix()), After: []byte(after.Key), AfterRank: after.Rank, Query: (*pb.Query)(q), Limit: uint32(max(limit, 1))}
 }
 
-// merge yields every shard's pages as one sequence.
+// merge yields every shard's pages as one sequence. After a split, it goes on from the
+// last that it yielded, in the new shards.
 func (r *Router) merge(ctx context.Context, first *wire.Scan, yield func(fsm.Hit, error) bool) {
 	cursors, err := r.openCursors(ctx, first)
 	for err == nil {
@@ -68,11 +71,15 @@ func (r *Router) merge(ctx context.Context, first *wire.Scan, yield func(fsm.Hit
 			return
 		}
 		c := slices.MinFunc(cursors, func(a, b *cursor) int { return a.page[0].Place().Compare(b.page[0].Place()) })
-		if !yield(c.page[0], nil) {
+		hit := c.page[0]
+		if !yield(hit, nil) {
 			return
 		}
 		if c.page = c.page[1:]; len(c.page) == 0 && c.more {
 			err = r.fetch(ctx, c)
+		}
+		if errors.Is(err, ErrSplit) {
+			cursors, err = r.openCursors(ctx, following(first, hit, first.Limit))
 		}
 	}
 	yield(fsm.Hit{}, err)
@@ -82,7 +89,7 @@ func (r *Router) openCursors(ctx context.Context, first *wire.Scan) ([]*cursor, 
 	if err := cmp.Or(checkKey(fsm.Key(first.Prefix)), checkKey(fsm.Key(first.After))); err != nil {
 		return nil, err
 	}
-	t, err := r.awaitTable(ctx)
+	t, err := r.awaitTable(ctx, fsm.Control)
 	if err != nil {
 		return nil, err
 	}
@@ -90,15 +97,18 @@ func (r *Router) openCursors(ctx context.Context, first *wire.Scan) ([]*cursor, 
 	cursors, errs := make([]*cursor, len(shards)), make([]error, len(shards))
 	var fetches sync.WaitGroup
 	for i, s := range shards {
-		cursors[i] = &cursor{shard: s, scan: first}
+		cursors[i] = &cursor{layout: t.layout, shard: s, scan: first}
 		fetches.Go(func() { errs[i] = r.fetch(ctx, cursors[i]) })
 	}
 	fetches.Wait()
-	return cursors, cmp.Or(errs...)
+	if err := cmp.Or(errs...); !errors.Is(err, ErrSplit) {
+		return cursors, err
+	}
+	return r.openCursors(ctx, first)
 }
 
 func (r *Router) fetch(ctx context.Context, c *cursor) error {
-	reply, err := r.Send(ctx, &wire.Request{Shard: uint32(c.shard), Kind: &wire.Request_Scan{Scan: c.scan}})
+	reply, err := r.Send(ctx, &wire.Request{Shard: uint32(c.shard), Shards: uint32(c.layout.Shards), Kind: &wire.Request_Scan{Scan: c.scan}})
 	if err != nil {
 		return err
 	}
@@ -113,8 +123,12 @@ func (r *Router) fetch(ctx context.Context, c *cursor) error {
 		c.page[i].Rank = rank
 	}
 	if c.more {
-		last := c.page[len(c.page)-1]
-		c.scan = &wire.Scan{Prefix: c.scan.Prefix, After: []byte(last.Key), AfterRank: last.Rank, Query: c.scan.Query, Limit: min(2*c.scan.Limit, largestPageRows)}
+		c.scan = following(c.scan, c.page[len(c.page)-1], min(2*c.scan.Limit, largestPageRows))
 	}
 	return nil
+}
+
+// following returns the scan for the page that follows a hit.
+func following(scan *wire.Scan, last fsm.Hit, limit uint32) *wire.Scan {
+	return &wire.Scan{Prefix: scan.Prefix, After: []byte(last.Key), AfterRank: last.Rank, Query: scan.Query, Limit: limit}
 }

@@ -7,12 +7,14 @@ import (
 	"fmt"
 	"os"
 	"path/filepath"
-	"slices"
 	"time"
+
+	"google.golang.org/protobuf/proto"
 
 	"github.com/lobbynode/lobbynode/cluster/datadir"
 	"github.com/lobbynode/lobbynode/cluster/wire"
 	"github.com/lobbynode/lobbynode/fsm"
+	"github.com/lobbynode/lobbynode/fsm/nodes"
 	"github.com/lobbynode/lobbynode/fsm/pb"
 	"github.com/lobbynode/lobbynode/shard"
 )
@@ -65,37 +67,14 @@ func Read(paths []string, rules *fsm.Rules) (*Remains, error) {
 	if membership == nil {
 		return nil, errors.New("name the data directory of at least one node")
 	}
-	r := &Remains{ClusterID: dirs[0].Identity().Bootstrap.Cluster}
-	layout := fsm.Layout{Shards: len(membership.Shards) - 1}
-	for _, id := range layout.All() {
-		r.readShard(dirs, membership.Shards[id], func() *fsm.Machine { return fsm.New(rules, layout, id) })
+	membership = proto.CloneOf(membership)
+	for {
+		r := &reader{Remains: Remains{ClusterID: dirs[0].Identity().Bootstrap.Cluster}, dirs: dirs, rules: rules, membership: membership}
+		if r.readShards() {
+			return &r.Remains, nil
+		}
+		nodes.Double(membership)
 	}
-	return r, nil
-}
-
-// readShard adds the next shard.
-func (r *Remains) readShard(dirs []*datadir.Dir, set *pb.ReplicaSet, empty func() *fsm.Machine) {
-	id, best := fsm.Shard(len(r.Shards)), Shard{Voters: len(set.Voters)}
-	for _, d := range dirs {
-		name := d.Identity().ReplicaName(id)
-		if name == "" {
-			continue
-		}
-		m := empty()
-		end, err := shard.Salvage(d.ReplicaPath(id), m)
-		if err != nil {
-			r.Unreadable = append(r.Unreadable, err)
-			continue
-		}
-		if slices.Contains(set.Voters, name) {
-			best.Found++
-		}
-		if end.After(best.end) {
-			best.State, best.end = m.Freeze(), end
-		}
-	}
-	best.Whole = !set.Moving && best.Found > best.Voters/2
-	r.Shards = append(r.Shards, best)
 }
 
 // open opens a directory that belongs with the others.

@@ -148,7 +148,7 @@ func (s *Shard) hear(node string, r *wire.Replica) {
 	}
 	s.Leader, s.Voters, s.Outbox = node, slices.Sorted(slices.Values(nodes.Holders(r.Voters))), int(r.Outbox)
 	s.Format, s.Gauges = r.Format, map[fsm.Gauge]int{}
-	s.Shards, s.Settling = int(r.Shards), r.Settling
+	s.Shards = int(r.Shards)
 	addGauges(s.Gauges, r)
 }
 
@@ -167,7 +167,7 @@ func Describe(ctx context.Context, replicas map[fsm.Shard]*shard.Replica, positi
 		s := replica.Status()
 		r := &wire.Replica{
 			Shard: uint32(id), Term: s.Term, Voters: s.Voters, Applied: s.Applied, Hash: s.Hash,
-			Leading: s.Leading, Outbox: uint64(s.Outbox), Format: s.Format,
+			Leading: s.Leading, Outbox: uint64(s.Outbox), Format: s.Format, Shards: uint32(s.Layout.Shards),
 		}
 		for gauge, value := range s.Gauges {
 			r.Gauges = append(r.Gauges, &wire.Gauge{Name: gauge.Name, FirstLabel: gauge.Labels[0], SecondLabel: gauge.Labels[1], Value: int64(value)})

@@ -119,6 +119,9 @@ func (c *Cluster) unsettled(membership *pb.Membership) string {
 			return fmt.Sprintf("node %s is down", n.ID)
 		}
 	}
+	if membership.Splitting {
+		return "the shards are splitting"
+	}
 	planned := plan.ClusterOf(membership, func(id string) plan.Health {
 		if n := c.Node(id); n != nil && n.Alive {
 			return plan.Steady

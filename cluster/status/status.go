@@ -58,10 +58,8 @@ type Shard struct {
 	Outbox int
 	// Format is the one in use, as the leader has it.
 	Format uint32
-	// Shards is the number of data shards that the leader goes by, and Settling reports
-	// that it has work left from the last split.
-	Shards   int
-	Settling bool
+	// Shards is the number of data shards that the leader goes by.
+	Shards int
 	// Replicas has those that answered, sorted by node.
 	Replicas []Replica
 	// Agree reports that all of Replicas reached one same position and had the

@@ -9,6 +9,8 @@ package watch
 
 import (
 	"context"
+	"maps"
+	"slices"
 	"sync"
 	"sync/atomic"
 	"time"
@@ -34,7 +36,9 @@ type Subscriber struct {
 	stop    context.CancelFunc
 	pollers sync.WaitGroup
 
-	mu      sync.Mutex
+	mu sync.Mutex
+	// layout is the one by which the rows are divided among the subscriptions.
+	layout  fsm.Layout
 	byShard map[fsm.Shard]*subscription
 }
 
@@ -58,9 +62,22 @@ func (s *Subscriber) Close() {
 // function must return at once, and not use the subscriber. The cluster must have
 // formed.
 func (s *Subscriber) Subscribe(k fsm.Key, changed func()) *Watcher {
-	id := s.router.Layout().ShardOf(k)
 	s.mu.Lock()
 	defer s.mu.Unlock()
+	s.followLayout()
+	sub := s.subscriptionFor(k)
+	row := sub.rows[k]
+	if row == nil {
+		row = &watchedRow{watchers: map[*Watcher]struct{}{}}
+		sub.add(k, row)
+	}
+	w := &Watcher{subscriber: s, key: k, row: row, changed: changed}
+	row.watchers[w] = struct{}{}
+	return w
+}
+
+func (s *Subscriber) subscriptionFor(k fsm.Key) *subscription {
+	id := s.layout.ShardOf(k)
 	sub := s.byShard[id]
 	if sub == nil {
 		sub = newSubscription(id)
@@ -68,30 +85,41 @@ func (s *Subscriber) Subscribe(k fsm.Key, changed func()) *Watcher {
 			s.pollers.Go(func() { s.poll(sub) })
 		}
 	}
-	row := sub.rows[k]
-	if row == nil {
-		row = &watchedRow{watchers: map[*Watcher]struct{}{}}
-		sub.rows[k] = row
-		sub.edit(k)
+	return sub
+}
+
+// followLayout moves rows to the shards that a split has given them. A child begins where
+// its parent was, so they do not go backwards.
+func (s *Subscriber) followLayout() {
+	layout := s.router.Layout()
+	if layout == s.layout {
+		return
 	}
-	w := &Watcher{subscriber: s, subscription: sub, key: k, row: row, changed: changed}
-	row.watchers[w] = struct{}{}
-	return w
+	s.layout = layout
+	for _, parent := range slices.Collect(maps.Values(s.byShard)) {
+		for k, row := range parent.rows {
+			if child := s.subscriptionFor(k); child != parent {
+				parent.drop(k)
+				child.add(k, row)
+				child.heard.Store(parent.heard.Load())
+			}
+		}
+	}
 }
 
 type watchedRow struct {
-	latest   atomic.Pointer[State]
-	watchers map[*Watcher]struct{}
-	attached attached
+	latest       atomic.Pointer[State]
+	subscription atomic.Pointer[subscription]
+	watchers     map[*Watcher]struct{}
+	attached     attached
 }
 
 // A Watcher is one party's interest in one row.
 type Watcher struct {
-	subscriber   *Subscriber
-	subscription *subscription
-	key          fsm.Key
-	row          *watchedRow
-	changed      func()
+	subscriber *Subscriber
+	key        fsm.Key
+	row        *watchedRow
+	changed    func()
 }
 
 // Latest returns the newest state that has arrived, or nil before the first, which
@@ -101,14 +129,13 @@ func (w *Watcher) Latest() *State { return w.row.latest.Load() }
 
 // Silence returns how long ago the row's leader last answered. While it can be
 // reached, that is at most a few seconds, even if nothing changes.
-func (w *Watcher) Silence() time.Duration { return time.Since(*w.subscription.heard.Load()) }
+func (w *Watcher) Silence() time.Duration { return time.Since(*w.row.subscription.Load().heard.Load()) }
 
 // Stop ends the calls to changed. It must be called once.
 func (w *Watcher) Stop() {
 	w.subscriber.mu.Lock()
 	defer w.subscriber.mu.Unlock()
 	if delete(w.row.watchers, w); len(w.row.watchers) == 0 {
-		delete(w.subscription.rows, w.key)
-		w.subscription.edit(w.key)
+		w.row.subscription.Load().drop(w.key)
 	}
 }

@@ -2,11 +2,13 @@ package watch
 
 import (
 	"context"
+	"errors"
 	"math/rand/v2"
 	"slices"
 	"sync/atomic"
 	"time"
 
+	"github.com/lobbynode/lobbynode/cluster/routing"
 	"github.com/lobbynode/lobbynode/cluster/wire"
 	"github.com/lobbynode/lobbynode/fsm"
 )
@@ -36,6 +38,17 @@ func newSubscription(id fsm.Shard) *subscription {
 	return sub
 }
 
+func (sub *subscription) add(k fsm.Key, row *watchedRow) {
+	sub.rows[k] = row
+	row.subscription.Store(sub)
+	sub.edit(k)
+}
+
+func (sub *subscription) drop(k fsm.Key) {
+	delete(sub.rows, k)
+	sub.edit(k)
+}
+
 func (sub *subscription) edit(k fsm.Key) {
 	if sub.edited[k] = struct{}{}; sub.interrupt != nil {
 		sub.interrupt()
@@ -48,13 +61,14 @@ func (s *Subscriber) poll(sub *subscription) {
 	var number, batch, entries uint64
 	for s.ctx.Err() == nil {
 		number++
-		req := &wire.Poll{Subscription: id, Number: number, Batch: batch, Entries: entries}
+		poll := &wire.Poll{Subscription: id, Number: number, Batch: batch, Entries: entries}
+		req := &wire.Request{Shard: uint32(sub.shard), Kind: &wire.Request_Poll{Poll: poll}}
 		ctx, cancel := context.WithCancel(s.ctx)
 		if !s.addEdits(sub, req, cancel) {
 			cancel()
 			return
 		}
-		reply, err := s.router.Send(ctx, &wire.Request{Shard: uint32(sub.shard), Kind: &wire.Request_Poll{Poll: req}})
+		reply, err := s.router.Send(ctx, req)
 		interrupted, changes := ctx.Err() != nil, reply.GetChanges()
 		cancel()
 		switch {
@@ -64,7 +78,7 @@ func (s *Subscriber) poll(sub *subscription) {
 		case err != nil && interrupted:
 		default:
 			id, number, batch = rand.Uint64(), 0, 0
-			if s.startOver(sub); err != nil {
+			if s.startOver(sub); err != nil && !errors.Is(err, routing.ErrSplit) {
 				s.pause()
 			}
 		}
@@ -73,9 +87,12 @@ func (s *Subscriber) poll(sub *subscription) {
 
 // addEdits completes a request, or retires the subscription if there is nothing to
 // ask. Only a request with no edits can be interrupted, so no edit is ever in doubt.
-func (s *Subscriber) addEdits(sub *subscription, req *wire.Poll, interrupt context.CancelFunc) bool {
+func (s *Subscriber) addEdits(sub *subscription, to *wire.Request, interrupt context.CancelFunc) bool {
 	s.mu.Lock()
 	defer s.mu.Unlock()
+	s.followLayout()
+	to.Shards = uint32(s.layout.Shards)
+	req := to.GetPoll()
 	if len(sub.rows)+len(sub.edited) == 0 {
 		delete(s.byShard, sub.shard)
 		return false

@@ -17,8 +17,10 @@ const DefaultVoters = 3
 // NewID returns a name for a node or a cluster, with 60 random bits.
 func NewID() string { return strings.ToLower(rand.Text()[:12]) }
 
-// DataShards returns how many the cluster has, or zero if c is nil.
-func (c *BootstrapConfig) DataShards() int { return max(len(c.GetShards())-1, 0) }
+// Layout returns the one that the cluster was founded with. It has no shards if c is nil.
+func (c *BootstrapConfig) Layout() fsm.Layout {
+	return fsm.Layout{Shards: max(len(c.GetShards())-1, 0)}
+}
 
 // VotersPerShard returns how many a shard should have at first.
 func (c *BootstrapConfig) VotersPerShard() int { return cmp.Or(int(c.Voters), DefaultVoters) }

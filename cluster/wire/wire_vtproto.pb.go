@@ -1252,16 +1252,6 @@ func (m *Leadership) MarshalToSizedBufferVT(dAtA []byte) (int, error) {
 		i -= len(m.unknownFields)
 		copy(dAtA[i:], m.unknownFields)
 	}
-	if m.Settling {
-		i--
-		if m.Settling {
-			dAtA[i] = 1
-		} else {
-			dAtA[i] = 0
-		}
-		i--
-		dAtA[i] = 0x30
-	}
 	if m.Shards != 0 {
 		i = protohelpers.EncodeVarint(dAtA, i, uint64(m.Shards))
 		i--
@@ -1400,16 +1390,6 @@ func (m *Replica) MarshalToSizedBufferVT(dAtA []byte) (int, error) {
 	if m.unknownFields != nil {
 		i -= len(m.unknownFields)
 		copy(dAtA[i:], m.unknownFields)
-	}
-	if m.Settling {
-		i--
-		if m.Settling {
-			dAtA[i] = 1
-		} else {
-			dAtA[i] = 0
-		}
-		i--
-		dAtA[i] = 0x60
 	}
 	if m.Shards != 0 {
 		i = protohelpers.EncodeVarint(dAtA, i, uint64(m.Shards))
@@ -2401,9 +2381,6 @@ func (m *Leadership) SizeVT() (n int) {
 	if m.Shards != 0 {
 		n += 1 + protohelpers.SizeOfVarint(uint64(m.Shards))
 	}
-	if m.Settling {
-		n += 2
-	}
 	n += len(m.unknownFields)
 	return n
 }
@@ -2476,9 +2453,6 @@ func (m *Replica) SizeVT() (n int) {
 	}
 	if m.Shards != 0 {
 		n += 1 + protohelpers.SizeOfVarint(uint64(m.Shards))
-	}
-	if m.Settling {
-		n += 2
 	}
 	n += len(m.unknownFields)
 	return n
@@ -5621,26 +5595,6 @@ func (m *Leadership) UnmarshalVT(dAtA []byte) error {
 					break
 				}
 			}
-		case 6:
-			if wireType != 0 {
-				return fmt.Errorf("proto: wrong wireType = %d for field Settling", wireType)
-			}
-			var v int
-			for shift := uint(0); ; shift += 7 {
-				if shift >= 64 {
-					return protohelpers.ErrIntOverflow
-				}
-				if iNdEx >= l {
-					return io.ErrUnexpectedEOF
-				}
-				b := dAtA[iNdEx]
-				iNdEx++
-				v |= int(b&0x7F) << shift
-				if b < 0x80 {
-					break
-				}
-			}
-			m.Settling = bool(v != 0)
 		default:
 			iNdEx = preIndex
 			skippy, err := protohelpers.Skip(dAtA[iNdEx:])
@@ -6105,26 +6059,6 @@ func (m *Replica) UnmarshalVT(dAtA []byte) error {
 					break
 				}
 			}
-		case 12:
-			if wireType != 0 {
-				return fmt.Errorf("proto: wrong wireType = %d for field Settling", wireType)
-			}
-			var v int
-			for shift := uint(0); ; shift += 7 {
-				if shift >= 64 {
-					return protohelpers.ErrIntOverflow
-				}
-				if iNdEx >= l {
-					return io.ErrUnexpectedEOF
-				}
-				b := dAtA[iNdEx]
-				iNdEx++
-				v |= int(b&0x7F) << shift
-				if b < 0x80 {
-					break
-				}
-			}
-			m.Settling = bool(v != 0)
 		default:
 			iNdEx = preIndex
 			skippy, err := protohelpers.Skip(dAtA[iNdEx:])

@@ -13,13 +13,15 @@ func split(tx *fsm.Tx, r *pb.Membership, m *pb.SplitShards) error {
 	have := Layout(r).Shards
 	moving := slices.IndexFunc(r.Shards, (*pb.ReplicaSet).GetMoving)
 	switch {
+	case tx.Format() < 2:
+		return refuse.WrongState.Because("split_needs_format")
 	case r.Revision == 0:
 		return refuse.WrongState.Because("no_membership")
 	case have == 2*int(m.From):
 		return nil // A repeated split is the same split.
 	case have != int(m.From):
 		return refuse.WrongState.Because("wrong_shard_count", have, m.From)
-	case 2*have > fsm.MaxShards:
+	case !Layout(r).CanSplit():
 		return refuse.WrongState.Because("too_many_shards", have, fsm.MaxShards)
 	case r.Splitting:
 		return refuse.WrongState.Because("split_under_way", have)

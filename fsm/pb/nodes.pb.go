@@ -35,7 +35,7 @@ type Membership struct {
 	Shards []*ReplicaSet `protobuf:"bytes,4,rep,name=shards,proto3" json:"shards,omitempty"`
 	// The nodes that were most recently removed, which may not come back.
 	Removed []string `protobuf:"bytes,5,rep,name=removed,proto3" json:"removed,omitempty"`
-	// The data shards have been doubled, and some have yet to finish dividing their rows.
+	// The data shards have been doubled, and some shard has yet to be led in the new layout.
 	Splitting     bool `protobuf:"varint,6,opt,name=splitting,proto3" json:"splitting,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache

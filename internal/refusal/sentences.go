@@ -12,6 +12,7 @@ var sentences = map[string]string{
 	"login_ban":                     "player %q is banned for another %s (reason: %q)",
 	"queue_ban":                     "player %q is banned from queues for another %s (reason: %q)",
 	"shards_moving":                 "shard %s is moving between nodes; split once it has arrived",
+	"split_needs_format":            "shards cannot split until every node has been upgraded, and the cluster's format has risen",
 	"split_under_way":               "the split into %s data shards has not finished; wait until it has",
 	"too_many_attributes":           "attributes: the player would have %s, of %s bytes, and the limits are %s and %s; remove some with null",
 	"too_many_notifications":        "a player can be sent %s notifications in %s; wait, or put more into each",

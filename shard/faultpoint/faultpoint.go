@@ -32,6 +32,17 @@ const (
 	MidInstall     Point = "mid-install"     // a leader's snapshot is in place, and not loaded
 )
 
+// So do these, which are the steps of a split.
+const (
+	AfterDecision Point = "after-decision" // a node has heard of the decision, and has not recorded it
+	BeforeFork    Point = "before-fork"    // a leader knows the new layout, and has not proposed it
+	AfterFork     Point = "after-fork"     // a replica has forked, and nothing of the child is on disk
+	BeforeChild   Point = "before-child"   // the child has a log, and the node has not recorded it
+	MidBase       Point = "mid-base"       // the child runs, and its first snapshot is not in place
+	AfterBase     Point = "after-base"     // that is in place, and the parent still keeps its log
+	BeforeFinish  Point = "before-finish"  // every shard has split, and the membership does not say so
+)
+
 // These hold for as long as their files exist.
 const (
 	DiskFull Point = "disk-full"

@@ -117,6 +117,8 @@ func (d *Disk) checkWhole(log inventory) error {
 	var covered uint64
 	if len(snapshots) > 0 {
 		covered = snapshots[0].Index
+	} else if forked, _ := d.GetUint64(forkedKey); forked != 0 && log.first == BaseIndex {
+		covered = BaseIndex // Its parent has the state.
 	}
 	if term, _ := d.GetUint64(termKey); term == 0 {
 		return fmt.Errorf("%s has been emptied; %s", d.logPath(), RebuildAdvice)
