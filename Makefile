@@ -123,14 +123,30 @@ test-rolling-upgrade:
 versus:
 	go -C test/versus build -o $(CURDIR)/bin/versus .
 
-bench: build versus
-	go -C test/versus/etcd build -o $(CURDIR)/bin/etcd go.etcd.io/etcd/server/v3
+bench: build versus etcd bin/release/lobbynode test/versus/colyseus/$(NPM_TOOLS)
 	bin/versus $(ARGS)
+
+bench-slow: build versus etcd
+	bin/versus -jobs join_slow_disk,join_256_slow_disk,join_far,ticket_far $(ARGS)
+
+.PHONY: bench-slow etcd
+etcd:
+	go -C test/versus/etcd build -o $(CURDIR)/bin/etcd go.etcd.io/etcd/server/v3
+
+# The tests of upgrades name the last release.
+bin/release/lobbynode: test/formats/release_test.go
+	rm -rf bin/release && mkdir -p bin/release/source
+	git archive $$(sed -n 's/^\tlastRelease *= "\(.*\)"/\1/p' $<) | tar -x -C bin/release/source
+	go -C bin/release/source build -buildvcs=false -o ../lobbynode ./cmd/lobbynode
+	rm -rf bin/release/source
+
+test/versus/colyseus/$(NPM_TOOLS): test/versus/colyseus/package-lock.json
+	npm ci --prefix test/versus/colyseus --ignore-scripts --no-audit --no-fund
 
 bench-growth: build versus
 	bin/versus growth $(ARGS)
 
-# This puts the figures of the two above in docs/performance.md.
+# This puts the figures of the three above in docs/performance.md.
 bench-docs: versus
 	bin/versus docs $(ARGS)
 

@@ -21,18 +21,21 @@ import (
 type common struct {
 	lobbynode, dir, out             string
 	duration, warmUp, settle, limit time.Duration
-	machine                         string
+	machine, profiles               string
+	// doing names the work in progress, for its profiles.
+	doing string
 }
 
 func (c *common) flags(name, out string) *flag.FlagSet {
 	flags := flag.NewFlagSet(name, flag.ExitOnError)
-	flags.DurationVar(&c.duration, "duration", 4*time.Second, "how long each load is measured")
+	flags.DurationVar(&c.duration, "duration", 3*time.Second, "how long each load is measured")
 	flags.DurationVar(&c.warmUp, "warm-up", time.Second, "how long it runs before that")
 	flags.DurationVar(&c.settle, "settle", 5*time.Second, "the rest before memory is read")
 	flags.DurationVar(&c.limit, "limit", 30*time.Minute, "when to give up, and report what is done")
 	flags.StringVar(&c.lobbynode, "lobbynode", "bin/lobbynode", "the lobbynode `program`")
 	flags.StringVar(&c.dir, "dir", "bin", "a `directory` for the servers' data, on the disk to measure")
 	flags.StringVar(&c.out, "out", out, "the `file` to update")
+	flags.StringVar(&c.profiles, "profile", "", "a `directory` for CPU profiles of the nodes under each load")
 	return flags
 }
 
@@ -42,6 +45,11 @@ func (c *common) parse(flags *flag.FlagSet, args []string) (err error) {
 	}
 	if c.duration <= 0 {
 		return errors.New("-duration must be above zero")
+	}
+	if c.profiles != "" {
+		if err := os.MkdirAll(c.profiles, 0o755); err != nil {
+			return err
+		}
 	}
 	c.machine, err = describeMachine()
 	return err
@@ -123,7 +131,7 @@ func (c *common) inDir(ctx context.Context, work func(dir string) error) error {
 var errElection = errors.New("a leader changed under the load")
 
 // steadily fails if a leader changes during some work.
-func steadily(ctx context.Context, sys system, work func() error) error {
+func steadily(ctx context.Context, sys servers, work func() error) error {
 	before, err := sys.terms(ctx)
 	if err != nil {
 		return err

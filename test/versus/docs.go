@@ -34,14 +34,14 @@ func writeDocs(args []string) error {
 		return fmt.Errorf("neither %s nor %s has figures; run make bench or make bench-growth first", *benchFile, *growthFile)
 	}
 	page := string(text)
-	for _, s := range append(found.sections(), compared.section()) {
+	for _, s := range append(found.sections(), compared.sections()...) {
 		if len(s.rows) == 0 {
 			fmt.Printf("%s has no figures, and is left as it was\n", s.mark)
 		} else if page, err = s.fill(page); err != nil {
 			return fmt.Errorf("%s: %w", *pageFile, err)
 		}
 	}
-	if len(compared) > 0 {
+	if len(compared.sections()[0].rows) > 0 {
 		if err := os.WriteFile(filepath.Join(filepath.Dir(*pageFile), chartPath), []byte(compared.chart()), 0o644); err != nil {
 			return err
 		}
@@ -92,6 +92,9 @@ func (s section) print(to io.Writer) error {
 }
 
 func number(x float64) string {
+	if x < 1 {
+		return hundredths(x)
+	}
 	if x < 100 {
 		return fmt.Sprintf("%.1f", x)
 	}

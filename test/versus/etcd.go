@@ -6,6 +6,7 @@ import (
 	"errors"
 	"fmt"
 	"path/filepath"
+	"slices"
 	"strings"
 	"time"
 
@@ -22,22 +23,22 @@ type etcd struct {
 	clients   []*clientv3.Client
 }
 
-// startEtcd keeps etcd's own election timeout if given zero.
-func startEtcd(electionTimeout time.Duration) starter {
+// startEtcd keeps etcd's own election timeout if given zero. The prefix is as in startLobby.
+func startEtcd(prefix []string, electionTimeout time.Duration) starter {
 	return func(ctx context.Context, s *settings, dir string) (system, error) {
 		block, err := rig.Claim(2 * members)
 		if err != nil {
 			return nil, err
 		}
 		e := &etcd{block: block}
-		if err := e.start(ctx, s.etcd, dir, electionTimeout); err != nil {
+		if err := e.start(ctx, append(slices.Clone(prefix), s.etcd), dir, electionTimeout); err != nil {
 			return nil, errors.Join(err, e.close())
 		}
 		return e, nil
 	}
 }
 
-func (e *etcd) start(ctx context.Context, program, dir string, electionTimeout time.Duration) error {
+func (e *etcd) start(ctx context.Context, program []string, dir string, electionTimeout time.Duration) error {
 	tlsFlags, err := e.peerTLS(dir)
 	if err != nil {
 		return err
@@ -50,12 +51,12 @@ func (e *etcd) start(ctx context.Context, program, dir string, electionTimeout t
 		name, peerURL, _ := strings.Cut(peer, "=")
 		url := fmt.Sprintf("http://%s:%d", e.block.IP(i), e.block.Port())
 		p := &rig.Process{Name: name, LogPath: filepath.Join(dir, name+".log"), Args: []string{
-			program, "--name", name, "--data-dir", filepath.Join(dir, name), "--initial-cluster", strings.Join(peers, ","),
+			"--name", name, "--data-dir", filepath.Join(dir, name), "--initial-cluster", strings.Join(peers, ","),
 			"--listen-peer-urls", peerURL, "--initial-advertise-peer-urls", peerURL,
 			"--listen-client-urls", url, "--advertise-client-urls", url,
 			"--log-level", "error", // or it spends time on a warning for each slow request
 		}}
-		p.Args = append(p.Args, tlsFlags...)
+		p.Args = slices.Concat(program, p.Args, tlsFlags)
 		if ms := electionTimeout.Milliseconds(); ms > 0 {
 			p.Args = append(p.Args, "--election-timeout", fmt.Sprint(ms), "--heartbeat-interval", fmt.Sprint(ms/10))
 		}

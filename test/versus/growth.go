@@ -17,7 +17,7 @@ import (
 type growth struct {
 	common
 	parts                         []string
-	nodes                         []int
+	nodes, fit, check             []int
 	small, large, lapsing, living int
 	shards, rate                  int
 	calls, instances              int
@@ -34,15 +34,18 @@ type findings struct {
 	Lapse    *lapse        `json:"lapse,omitempty"`
 	Players  []playersCost `json:"players,omitempty"`
 	Snapshot *snapshot     `json:"snapshot,omitempty"`
+	Sockets  *socketsCost  `json:"sockets,omitempty"`
 	Sizing   *sizing       `json:"sizing,omitempty"`
 }
 
 func measureGrowth(args []string) error {
-	parts := []string{"calls", "nodes", "lapse", "players", "snapshot"}
-	g := &growth{parts: parts, nodes: []int{3, 6, 9}}
+	parts := []string{"calls", "nodes", "lapse", "players", "snapshot", "sockets"}
+	g := &growth{parts: parts, nodes: []int{3, 6, 9}, fit: []int{5000, 30_000}, check: []int{10_000, 50_000}}
 	flags := g.flags("versus growth", "bin/growth.json")
 	flags.Func("parts", "run only these `parts`, with commas between: "+strings.Join(parts, ", "), choose(&g.parts, parts))
 	flags.Func("nodes", "`numbers` of nodes to compare (default 3,6,9)", numbers(&g.nodes, members, 15))
+	flags.Func("fit", "the two `numbers` of players in sockets from which sizing is projected (default 5000,30000)", numbers(&g.fit, partySize, 150_000))
+	flags.Func("check", "`numbers` of players whose CPU it must predict (default 10000,50000)", numbers(&g.check, partySize, 150_000))
 	flags.IntVar(&g.shards, "shards", 9, "shards in nodes")
 	flags.IntVar(&g.rate, "rate", 1000, "calls a second in nodes")
 	flags.IntVar(&g.calls, "calls", 10_000, "calls of each kind that concerns a player or a room")
@@ -69,12 +72,15 @@ func measureGrowth(args []string) error {
 }
 
 func (g *growth) validate() error {
-	for _, n := range []int{g.small, g.large, g.lapsing, g.living} {
+	sizes := slices.Sorted(slices.Values(slices.Concat(g.fit, g.check)))
+	for _, n := range slices.Concat([]int{g.small, g.large, g.lapsing, g.living}, sizes) {
 		if n < partySize || n%partySize != 0 {
-			return fmt.Errorf("-small, -large, -lapsing and -living must fill rooms of %d, and %d does not", partySize, n)
+			return fmt.Errorf("-small, -large, -lapsing, -living, -fit and -check must fill rooms of %d, and %d does not", partySize, n)
 		}
 	}
 	switch {
+	case len(g.fit) != 2 || len(slices.Compact(sizes)) != len(sizes):
+		return errors.New("-fit takes two numbers, and no number may come twice in it and -check")
 	case g.large <= g.small:
 		return errors.New("-large must be above -small")
 	case min(g.calls, g.instances) < 2*serialCalls:
@@ -95,12 +101,14 @@ func (g *growth) measure(ctx context.Context) (failures error) {
 		{[]string{"nodes"}, g.costNodes},
 		{[]string{"lapse"}, g.lapseTogether},
 		{[]string{"players", "snapshot"}, g.growPlayers},
+		{[]string{"sockets"}, g.costSockets},
 	} {
 		if !slices.ContainsFunc(stage.parts, g.wants) || ctx.Err() != nil {
 			continue
 		}
 		name := strings.Join(stage.parts, " and ")
 		log.Print(name)
+		g.doing = name
 		if err := stage.run(ctx); err != nil {
 			log.Printf("  failed: %v", err)
 			failures = errors.Join(failures, fmt.Errorf("%s failed", name))

@@ -26,7 +26,8 @@ var assumptions = []string{
 	fmt.Sprintf("A player has a socket of %.0f KB, sends a heartbeat every %.0f s, and logs in once an hour.", socketBytes/1e3, heartbeatSeconds),
 	fmt.Sprintf("Every %.0f minutes they form a party of %d, queue, and take seats in a match of %.0f. Starting and stopping its server each cost as much as claiming it.", matchSeconds/60, partySize, matchSize),
 	fmt.Sprintf("A node has %.0f cores like those measured, %.0f GB, %.0f Gbit/s and a disk that writes %.0f MB/s. At most %.0f%% of each is used.", nodeCores, nodeBytes/1e9, nodeNetwork*8/1e9, nodeDisk/1e6, headroom*100),
-	"A call costs what it did on three busy nodes, times the rise in total CPU from the smallest cluster to the largest.",
+	"Busy cores lie on the line through the two sizes that `sockets` measured.",
+	"For shards, the network and the disk, a call costs what it did on three busy nodes, times the rise in total CPU from the smallest cluster to the largest.",
 	"A shard bears a call's CPU in proportion to its entries, a third on each replica. A replica can use one core, as it applies entries in order.",
 }
 
@@ -72,9 +73,9 @@ type bound struct {
 
 func byValue(a, b bound) int { return cmp.Compare(a.Value, b.Value) }
 
-// project returns nil until the three parts that it rests on have run.
+// project returns nil until the four parts that it rests on have run.
 func (f findings) project() *sizing {
-	if len(f.Calls) == 0 || len(f.Nodes) == 0 || len(f.Players) == 0 {
+	if len(f.Calls) == 0 || len(f.Nodes) == 0 || len(f.Players) == 0 || f.Sockets == nil {
 		return nil
 	}
 	spread := max(1, f.Nodes[len(f.Nodes)-1].total().CPU/f.Nodes[0].total().CPU)
@@ -92,7 +93,7 @@ func (f findings) project() *sizing {
 	most := f.Players[len(f.Players)-1]
 	bytes := socketBytes + members*most.Resident*1e6/float64(most.Players)
 	fullest := slices.MaxFunc([]bound{
-		{"CPU", cores / nodeCores}, {"memory", bytes / nodeBytes}, {"network", use.Received / nodeNetwork}, {"disk", use.Written / nodeDisk},
+		{"CPU", f.Sockets.perPlayer() / nodeCores}, {"memory", bytes / nodeBytes}, {"network", use.Received / nodeNetwork}, {"disk", use.Written / nodeDisk},
 	}, byValue)
 
 	s := &sizing{Assumptions: assumptions, Ceilings: []bound{
@@ -102,7 +103,7 @@ func (f findings) project() *sizing {
 	for _, players := range []float64{1e4, 1e5, 1e6, 3e6, 1e7} {
 		enough := func(each float64) int { return int(math.Ceil(players * each / headroom)) }
 		s.Plans = append(s.Plans, plan{
-			Players: int(players), Calls: players * calls, Cores: players * cores, Memory: players * bytes / 1e9,
+			Players: int(players), Calls: players * calls, Cores: f.Sockets.predict(players), Memory: players * bytes / 1e9,
 			Nodes: max(members, enough(fullest.Value)), Fullest: fullest.What,
 			Shards: max(defaultShards, enough(shardCores)), Control: players * controlCores,
 		})

@@ -22,7 +22,7 @@ type figure struct {
 	How string  `json:"how,omitempty"`
 	P50 float64 `json:"p50_ms,omitempty"`
 	P99 float64 `json:"p99_ms,omitempty"`
-	// NodeCPU is that of the three servers together, and DriverCPU that of this
+	// NodeCPU is that of the servers together, and DriverCPU that of this
 	// process, for each success.
 	NodeCPU   float64 `json:"node_cpu_us,omitempty"`
 	DriverCPU float64 `json:"driver_cpu_us,omitempty"`
@@ -94,7 +94,7 @@ type load struct {
 
 // run counts the calls that end within the duration. It cuts none short, so the
 // outcome of each is known to the check that follows. It fails if a leader changes.
-func (l load) run(ctx context.Context, sys system, do step) (figure, error) {
+func (l load) run(ctx context.Context, sys servers, do step) (figure, error) {
 	var got figure
 	if err := steadily(ctx, sys, func() (err error) {
 		got, err = l.measure(ctx, sys, do)
@@ -106,7 +106,7 @@ func (l load) run(ctx context.Context, sys system, do step) (figure, error) {
 	return got, nil
 }
 
-func (l load) measure(ctx context.Context, sys system, do step) (figure, error) {
+func (l load) measure(ctx context.Context, sys servers, do step) (figure, error) {
 	var successes atomic.Int64
 	times := make([][]time.Duration, l.callers)
 	from := time.Now().Add(l.warmUp)
@@ -137,11 +137,13 @@ func (l load) measure(ctx context.Context, sys system, do step) (figure, error) 
 
 	// calling ends early if a caller fails, or once all have run out of work.
 	pause(calling, time.Until(from))
+	how := fmt.Sprint(l.label, " ×", l.callers)
+	saved := profile(ctx, sys, how, l.profiled())
 	before, errBefore := readCPU(sys)
 	pause(calling, time.Until(until))
 	took := min(time.Since(from), l.duration)
 	after, errAfter := readCPU(sys)
-	if err := cmp.Or(<-ended, errBefore, errAfter); err != nil {
+	if err := cmp.Or(<-ended, errBefore, errAfter, saved()); err != nil {
 		return figure{}, err
 	}
 	sorted, n := slices.Sorted(slices.Values(slices.Concat(times...))), float64(successes.Load())
@@ -149,9 +151,17 @@ func (l load) measure(ctx context.Context, sys system, do step) (figure, error) 
 		return figure{}, fmt.Errorf("no call succeeded in %v", l.duration)
 	}
 	return figure{
-		Value: n / took.Seconds(), How: fmt.Sprint(l.label, " ×", l.callers), P50: percentile(sorted, 50), P99: percentile(sorted, 99),
+		Value: n / took.Seconds(), How: how, P50: percentile(sorted, 50), P99: percentile(sorted, 99),
 		NodeCPU: (after.nodes - before.nodes) * 1e6 / n, DriverCPU: (after.driver - before.driver) * 1e6 / n,
 	}, nil
+}
+
+// profiled is how long a profile lasts. Work that ends by running out has a limit for a duration.
+func (l load) profiled() time.Duration {
+	if l.duration >= patience {
+		return 3 * time.Second
+	}
+	return l.duration
 }
 
 // percentile is in milliseconds.
@@ -169,7 +179,7 @@ func pause(ctx context.Context, d time.Duration) {
 // cpu is the seconds used so far, in user and kernel mode.
 type cpu struct{ nodes, driver float64 }
 
-func readCPU(sys system) (cpu, error) {
+func readCPU(sys servers) (cpu, error) {
 	nodes, errNodes := total(sys.pids(), procfs.ProcStat.CPUTime)
 	driver, errDriver := total([]int{os.Getpid()}, procfs.ProcStat.CPUTime)
 	return cpu{nodes, driver}, cmp.Or(errNodes, errDriver)

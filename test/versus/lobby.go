@@ -5,7 +5,6 @@ import (
 	"crypto/rand"
 	"errors"
 	"fmt"
-	"log"
 	"slices"
 
 	"github.com/lobbynode/lobbynode/api/lobbyv1"
@@ -38,11 +37,14 @@ type lobby struct {
 	clients []*client.Client
 	// closers end the clients and the simulated hosts.
 	closers []func()
+	// These are as in common.
+	profiles, doing string
 }
 
-func startLobby(shards int, by carrier) starter {
+// startLobby runs each node under a prefix, if given one.
+func startLobby(prefix []string, shards int, by carrier) starter {
 	return func(ctx context.Context, s *settings, dir string) (system, error) {
-		return s.openLobby(ctx, rig.Config{Dir: dir, Nodes: make([]rig.Spec, members), Shards: shards, Game: lobbyGame}, by)
+		return s.openLobby(ctx, rig.Config{Dir: dir, Nodes: slices.Repeat([]rig.Spec{{Prefix: prefix}}, members), Shards: shards, Game: lobbyGame}, by)
 	}
 }
 
@@ -54,7 +56,7 @@ func (c *common) openLobby(ctx context.Context, config rig.Config, by carrier) (
 	if err != nil {
 		return nil, err
 	}
-	l := &lobby{Cluster: cluster, layout: fsm.Layout{Shards: config.Shards}}
+	l := &lobby{Cluster: cluster, profiles: c.profiles, doing: c.doing}
 	if err := l.connect(ctx, by); err != nil {
 		return nil, errors.Join(err, l.close())
 	}
@@ -62,15 +64,16 @@ func (c *common) openLobby(ctx context.Context, config rig.Config, by carrier) (
 }
 
 func (l *lobby) connect(ctx context.Context, by carrier) error {
-	if _, err := l.WaitSettled(ctx); err != nil {
+	status, err := l.WaitSettled(ctx)
+	if err != nil {
 		return err
 	}
+	l.layout = fsm.Layout{Shards: len(status.Shards)}
 	for _, node := range l.Nodes {
 		c, err := l.Client(client.Options{Key: l.RootKey}, node)
 		if err != nil {
 			return err
 		}
-		log.Printf("  %s/debug/pprof/", node.OpsURL)
 		l.closers = append(l.closers, c.Close)
 		if by == overSocket {
 			socket, err := c.Connect(ctx)

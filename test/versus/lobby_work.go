@@ -167,20 +167,28 @@ team_size = %[2]d
 type lobbyPool struct{ *lobby }
 
 func (l *lobby) pool(ctx context.Context, instances int) (pool, error) {
-	const hostCapacity = 128
+	if err := l.simulateHosts(ctx, (instances+hostCapacity-1)/hostCapacity); err != nil {
+		return nil, err
+	}
+	return lobbyPool{l}, l.warmUp(ctx, fmt.Sprintf(fleetGame, instances, capacity), instances)
+}
+
+func (l *lobby) simulateHosts(ctx context.Context, n int) error {
 	hosts := populate.NewHosts(l.Cluster)
 	l.closers = append(l.closers, func() {
 		if err := hosts.Close(); err != nil {
 			log.Print("  ", err)
 		}
 	})
-	if err := hosts.Add(ctx, (instances+hostCapacity-1)/hostCapacity, hostCapacity); err != nil {
-		return nil, err
+	return hosts.Add(ctx, n, hostCapacity)
+}
+
+// warmUp applies a game, and waits until so many of its instances are idle.
+func (l *lobby) warmUp(ctx context.Context, game string, instances int) error {
+	if err := l.Apply(ctx, game); err != nil {
+		return err
 	}
-	if err := l.Apply(ctx, fmt.Sprintf(fleetGame, instances, capacity)); err != nil {
-		return nil, err
-	}
-	return lobbyPool{l}, await(ctx, func(ctx context.Context) error {
+	return await(ctx, func(ctx context.Context) error {
 		got, err := l.Admin.Fleets().ListFleets(ctx, &lobbyv1.ListFleetsRequest{})
 		if err == nil && (len(got.Fleets) == 0 || int(got.Fleets[0].Idle) < instances) {
 			return fmt.Errorf("the pool is not full: %v", got)

@@ -17,7 +17,9 @@ type measurements struct {
 // ranked returns a source's figures, the lowest first.
 func (m *measurements) ranked(from source) (all []figure) {
 	for _, run := range m.runs[from.trial] {
-		all = append(all, run[from.way])
+		if f, measured := run[from.way]; measured {
+			all = append(all, f)
+		}
 	}
 	slices.SortFunc(all, func(a, b figure) int { return cmp.Compare(a.Value, b.Value) })
 	return all
@@ -47,6 +49,9 @@ type result struct {
 func (s *settings) update(all results, m *measurements) results {
 	for _, j := range s.jobs {
 		r := result{Unit: j.unit, Target: j.bound(), Machine: s.machine, OursRuns: m.ranked(j.ours), BaselineRuns: m.ranked(j.baseline)}
+		if s.oursOnly {
+			r.BaselineRuns = all[j.name].BaselineRuns
+		}
 		switch {
 		case m.failed[j.ours.trial] || m.failed[j.baseline.trial]:
 			delete(all, j.name)
@@ -78,27 +83,34 @@ func (j job) reaches(ratio, other float64) bool {
 	return ratio == other || (ratio > other) == j.isRate()
 }
 
-// standing is a job's ratio, its target and its share of bare Raft.
+// standing is a job's ratio and its target.
 func (j job) standing(r result) []string {
-	share := ""
-	if r.BareRaft > 0 {
-		share = percent(r.RaftShare)
+	return []string{hundredths(r.Ratio), verdict(j.bound(), j.target == 0 || j.reaches(r.Ratio, j.target))}
+}
+
+func (r result) share() string {
+	if r.BareRaft == 0 {
+		return ""
 	}
-	return []string{hundredths(r.Ratio), verdict(j.bound(), j.target == 0 || j.reaches(r.Ratio, j.target)), share}
+	return percent(r.RaftShare)
 }
 
 // print shows both sides of each chosen job.
-func (s *settings) print(all results) error {
+func (s *settings) print(all results, m *measurements) error {
 	var table section
 	table.row("JOB", "SIDE", "MEDIAN", "RANGE", "P50 MS", "P99 MS", "NODES' CPU µS", "DRIVER'S", "BEST WITH", "RATIO", "TARGET", "OF BARE RAFT")
 	for _, j := range s.jobs {
 		r, measured := all[j.name]
-		if !measured {
+		ours, blank := m.ranked(j.ours), []string{"", "", ""}
+		switch {
+		case len(ours) == 0 || m.failed[j.ours.trial]:
 			table.row(j.name, "no figure", strings.Repeat("\t", 9))
-			continue
+		case !measured || !slices.Equal(ours, r.OursRuns):
+			table.row(slices.Concat([]string{j.name, "ours"}, cells(ours, j.unit), blank)...)
+		default:
+			table.row(slices.Concat([]string{j.name, "ours"}, cells(ours, j.unit), j.standing(r), []string{r.share()})...)
+			table.row(slices.Concat([]string{"", cmp.Or(j.against, "baseline")}, cells(r.BaselineRuns, j.unit), blank)...)
 		}
-		table.row(slices.Concat([]string{j.name, "ours"}, cells(r.OursRuns, j.unit), j.standing(r))...)
-		table.row(slices.Concat([]string{"", "baseline"}, cells(r.BaselineRuns, j.unit), []string{"", "", ""})...)
 	}
 	return table.print(os.Stdout)
 }
@@ -112,18 +124,28 @@ func cells(ranked []figure, unit string) []string {
 	return append(spread, number(m.P50), number(m.P99), number(m.NodeCPU), number(m.DriverCPU), m.How)
 }
 
-// section is the comparison as the page shows it.
-func (all results) section() section {
-	s := section{mark: "etcd"}
-	if len(all) == 0 {
-		return s
+// sections are the comparison as the page shows it.
+func (all results) sections() []section {
+	etcd := all.section(againstEtcd, "Of bare Raft", func(_ job, r result) string { return r.share() })
+	etcd.before = fmt.Sprintf("![Bars for lobbynode and etcd at each job; the table below has the figures](%s)", chartPath)
+	against := func(otherwise string) func(job, result) string {
+		return func(j job, _ result) string { return cmp.Or(j.against, otherwise) }
 	}
-	s.row("Job", "lobbynode", "Baseline", "Ratio", "Target", "Of bare Raft", "p50, ms", "p99, ms", "CPU a call, µs")
-	var machines, lost []string
+	return []section{etcd, all.section(againstPeers, "Against", against("one node")), all.section(whenSlow, "Against", against("a round trip"))}
+}
+
+// section is one table, which has a column of its own.
+func (all results) section(table, head string, column func(job, result) string) section {
+	s := section{mark: table}
+	var machines []string
+	lost := map[string][]string{}
 	for _, j := range jobs() {
 		r, measured := all[j.name]
-		if !measured {
+		if !measured || j.table != table {
 			continue
+		}
+		if len(s.rows) == 0 {
+			s.row("Job", "lobbynode", "Baseline", "Ratio", "Target", head, "p50, ms", "p99, ms", "CPU a call, µs")
 		}
 		name, ours, theirs := "`"+j.name+"`", median(r.OursRuns), median(r.BaselineRuns)
 		both := func(a, b float64) string {
@@ -133,18 +155,19 @@ func (all results) section() section {
 			return number(a) + " / " + number(b)
 		}
 		s.row(slices.Concat([]string{name, number(r.Ours) + " " + r.Unit, number(r.Baseline)}, j.standing(r),
-			[]string{both(ours.P50, theirs.P50), both(ours.P99, theirs.P99), both(ours.NodeCPU, theirs.NodeCPU)})...)
+			[]string{column(j, r), both(ours.P50, theirs.P50), both(ours.P99, theirs.P99), both(ours.NodeCPU, theirs.NodeCPU)})...)
 		if !slices.Contains(machines, r.Machine) {
 			machines = append(machines, r.Machine)
 		}
-		if j.name != "shards" && !j.reaches(r.Ratio, 1) { // its baseline is not etcd
-			lost = append(lost, name)
+		if !j.reaches(r.Ratio, 1) {
+			lost[j.against] = append(lost[j.against], name)
 		}
 	}
-	s.before = fmt.Sprintf("![Bars for lobbynode and etcd at each job; the table below has the figures](%s)", chartPath)
 	s.after = fmt.Sprintf("Pairs are ours / the baseline's. The servers and the driver shared %s.", strings.Join(machines, ", or "))
-	if len(lost) > 0 {
-		s.after += " **etcd wins** at " + strings.Join(lost, ", ") + "."
+	for _, rival := range []string{byEtcd, byColyseus, byNakama} {
+		if len(lost[rival]) > 0 {
+			s.after += fmt.Sprintf(" **%s wins** at %s.", rival, strings.Join(lost[rival], ", "))
+		}
 	}
 	return s
 }

@@ -19,6 +19,8 @@ import (
 
 const (
 	partySize = 4
+	// hostCapacity is how many of a pool's instances share an agent.
+	hostCapacity = 128
 	// patience bounds a wait for a cluster, or a check of one.
 	patience = 2 * time.Minute
 	// attemptEvery is the resolution of a failover's time.
@@ -134,12 +136,8 @@ func allocations(ctx context.Context, s *settings, sys system) (figures, error) 
 
 func idleCPU(ctx context.Context, s *settings, sys system) (figures, error) {
 	pause(ctx, s.warmUp)
-	began := time.Now()
-	before, errBefore := readCPU(sys)
-	pause(ctx, s.duration)
-	after, errAfter := readCPU(sys)
-	got := figure{Value: 100 * (after.nodes - before.nodes) / members / time.Since(began).Seconds()}
-	return figures{usual: got}, verify(ctx, cmp.Or(errBefore, errAfter), sys.agreed)
+	cores, err := busyCores(ctx, sys, "idle", 2*s.duration)
+	return figures{usual: {Value: 100 * cores / members}}, verify(ctx, err, sys.agreed)
 }
 
 // A target is the leader of a shard, and a way to that shard through another member.
