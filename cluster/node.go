@@ -10,6 +10,7 @@
 //	replicas    the replicas that the node holds
 //	routing     taking a request to its shard's leader
 //	watch       keeping copies of rows current
+//	load        how busy each shard is
 //	placement   moving replicas and leaders, as package plan decides
 //	status      what operators and monitors are told
 //	upgrade     raising the format
@@ -28,6 +29,7 @@ import (
 
 	"github.com/lobbynode/lobbynode/cluster/datadir"
 	"github.com/lobbynode/lobbynode/cluster/discovery"
+	"github.com/lobbynode/lobbynode/cluster/load"
 	"github.com/lobbynode/lobbynode/cluster/membership"
 	"github.com/lobbynode/lobbynode/cluster/replicas"
 	"github.com/lobbynode/lobbynode/cluster/routing"
@@ -63,6 +65,7 @@ type Node struct {
 	replicas   *replicas.Set
 	membership *membership.Store
 	inspector  *status.Inspector
+	meter      *load.Meter
 
 	// split has a signal once the node, or a replica on it, has taken a new layout.
 	split chan struct{}
@@ -152,6 +155,9 @@ func (n *Node) Status(ctx context.Context) status.Cluster { return n.inspector.S
 
 // Poll takes a quick look at the cluster. See [status.Inspector.Poll].
 func (n *Node) Poll(ctx context.Context) status.Poll { return n.inspector.Poll(ctx) }
+
+// Matched adds the time of a matcher's pass to the load of the shard that has its queue.
+func (n *Node) Matched(id fsm.Shard, took time.Duration) { n.meter.Add(id, load.Matching, took) }
 
 // Replicas returns the account of each replica that this node holds.
 func (n *Node) Replicas() map[fsm.Shard]shard.Status {

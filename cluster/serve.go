@@ -3,8 +3,10 @@ package cluster
 import (
 	"context"
 	"errors"
+	"time"
 
 	"github.com/lobbynode/lobbynode/cluster/bootstrap"
+	"github.com/lobbynode/lobbynode/cluster/load"
 	"github.com/lobbynode/lobbynode/cluster/membership"
 	"github.com/lobbynode/lobbynode/cluster/placement"
 	"github.com/lobbynode/lobbynode/cluster/replicas"
@@ -24,6 +26,7 @@ type server struct {
 	founder  *bootstrap.Founder
 	surveyor *membership.Surveyor
 	leader   *placement.Leader
+	meter    *load.Meter
 	// digest, explain and relay may be nil.
 	digest  func() *wire.Digest
 	explain func(context.Context, fsm.Key) ([]byte, error)
@@ -128,6 +131,7 @@ func (s *server) serveLeader(ctx context.Context, r *shard.Replica, req *wire.Re
 			return &wire.Reply{Explanation: explanation}, err
 		}
 	case *wire.Request_Scan:
+		defer func(began time.Time) { s.meter.Add(fsm.Shard(req.Shard), load.Queries, time.Since(began)) }(time.Now())
 		return serveScan(r, kind.Scan)
 	}
 	return nil, errUnknownRequest

@@ -5,12 +5,14 @@ import (
 	"errors"
 	"fmt"
 	"sync"
+	"time"
 
 	"github.com/prometheus/client_golang/prometheus"
 
 	"github.com/lobbynode/lobbynode/cluster/bootstrap"
 	"github.com/lobbynode/lobbynode/cluster/datadir"
 	"github.com/lobbynode/lobbynode/cluster/discovery"
+	"github.com/lobbynode/lobbynode/cluster/load"
 	"github.com/lobbynode/lobbynode/cluster/membership"
 	"github.com/lobbynode/lobbynode/cluster/placement"
 	"github.com/lobbynode/lobbynode/cluster/replicas"
@@ -38,7 +40,7 @@ func Start(cfg Config) (*Node, error) {
 	if err != nil {
 		return nil, err
 	}
-	n := &Node{cfg: cfg, dir: dir, steppedDown: make(chan struct{}), split: make(chan struct{}, 1), closers: []func() error{dir.Close}}
+	n := &Node{cfg: cfg, dir: dir, meter: load.NewMeter(), steppedDown: make(chan struct{}), split: make(chan struct{}, 1), closers: []func() error{dir.Close}}
 	n.ctx, n.stop = context.WithCancelCause(context.Background())
 	n.stopping, n.beginStopping = context.WithCancel(n.ctx)
 	n.release = sync.OnceValue(n.releaseInTime)
@@ -57,7 +59,7 @@ func (c Config) dirOptions() datadir.Options {
 
 func (n *Node) start() error {
 	shardMetrics, placementMetrics := shard.NewMetrics(), placement.NewMetrics()
-	if err := n.register(shardMetrics, placementMetrics); err != nil {
+	if err := n.register(shardMetrics, placementMetrics, n.meter); err != nil {
 		return err
 	}
 	if err := n.listen(); err != nil {
@@ -125,14 +127,15 @@ func (n *Node) listen() (err error) {
 // assemble connects the node's parts, and starts none of them.
 func (n *Node) assemble(shardMetrics *shard.Metrics, placementMetrics *placement.Metrics) *server {
 	cfg := n.cfg
-	s := &server{digest: cfg.Digest, explain: cfg.Explain, relay: cfg.Relay, fail: n.stop}
+	s := &server{digest: cfg.Digest, explain: cfg.Explain, relay: cfg.Relay, fail: n.stop, meter: n.meter}
 	var placing placement.Config
 
 	n.router = routing.New(n.ctx, n.ID(), s.serve, n.transport)
 	n.replicas = replicas.NewSet(replicas.Config{Disk: n.dir, Router: n.router, Transport: n.transport, Shared: shard.Config{
 		Rules: cfg.Rules, Log: cfg.Log, Metrics: shardMetrics, Fail: n.stop, OnEvent: cfg.OnEvent, Limits: cfg.limits,
-		OnLayout: n.noteSplit,
-		Lead:     func(ctx context.Context, id fsm.Shard) { n.lead(ctx, id, placing) },
+		OnLayout:  n.noteSplit,
+		OnApplied: func(id fsm.Shard, took time.Duration) { n.meter.Add(id, load.Rules, took) },
+		Lead:      func(ctx context.Context, id fsm.Shard) { n.lead(ctx, id, placing) },
 	}})
 	n.closers = append(n.closers, n.replicas.Close)
 	n.subscriber = watch.NewSubscriber(n.ctx, n.router)
@@ -153,7 +156,7 @@ func (n *Node) assemble(shardMetrics *shard.Metrics, placementMetrics *placement
 	s.replicas = n.replicas
 	s.surveyor = &membership.Surveyor{
 		Store: n.membership, Router: n.router, Replicas: n.replicas, Self: n.gossip.Self, Alive: n.book.Alive,
-		Stopping: func() bool { return n.stopping.Err() != nil }, Chunks: cfg.Store,
+		Stopping: func() bool { return n.stopping.Err() != nil }, Chunks: cfg.Store, Loads: n.meter.Parts,
 	}
 	s.founder = bootstrap.NewFounder(bootstrap.Config{
 		Expect: cfg.BootstrapExpect, FoundAfter: cfg.FoundAfter, Shards: cfg.Shards, Voters: cfg.Voters, Join: cfg.Join,

@@ -75,6 +75,8 @@ type Config struct {
 	Format uint32
 	// OnEvent gets the events of the entries that this replica proposed. It must not block.
 	OnEvent func(fsm.Event)
+	// OnApplied is told how long each of those entries took to apply. It must not block.
+	OnApplied func(shard fsm.Shard, took time.Duration)
 	// Lead runs for each term that this replica leads, until ctx ends. A split ends it
 	// too, and it then runs again under the new layout.
 	Lead   func(ctx context.Context, shard fsm.Shard)

@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"io"
 	"sync"
+	"time"
 
 	"github.com/hashicorp/raft"
 
@@ -50,6 +51,7 @@ type position struct{ entries, hash uint64 }
 type applied struct {
 	fsm.Effects
 	term, entries uint64
+	took          time.Duration
 }
 
 func newState(m *fsm.Machine, shard fsm.Shard, snapshotBytes int, fail func(error)) *state {
@@ -79,6 +81,7 @@ func (s *state) err() error {
 
 // Apply implements [raft.FSM]. It returns an *applied, or nil once the state is broken.
 func (s *state) Apply(log *raft.Log) any {
+	began := time.Now()
 	entry, err := DecodeEntry(log.Data)
 	s.mu.Lock()
 	defer s.mu.Unlock()
@@ -106,7 +109,7 @@ func (s *state) Apply(log *raft.Log) any {
 	}
 	s.growth.add(len(log.Data))
 	s.last = entryChanges{s.machine.Position().Entries, effects.Changed}
-	return &applied{effects, log.Term, s.last.entries}
+	return &applied{effects, log.Term, s.last.entries, time.Since(began)}
 }
 
 func (s *state) noteLayout(before fsm.Layout) {

@@ -181,6 +181,9 @@ func (t *term) commit() error {
 	if len(result.Answers) > 0 {
 		faultpoint.Crash(faultpoint.AfterCommit)
 	}
+	if onApplied := t.r.cfg.OnApplied; onApplied != nil {
+		onApplied(t.r.cfg.Shard, result.took)
+	}
 	took := time.Since(t.proposed)
 	t.r.metrics.commits.Observe(took.Seconds())
 	t.gathering = gathering(len(b.entry.Calls)+len(b.entry.Renewals), took)

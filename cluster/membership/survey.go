@@ -27,6 +27,8 @@ type Surveyor struct {
 	Alive func() []discovery.Peer
 	// Stopping reports whether the node is about to exit.
 	Stopping func() bool
+	// Loads returns its part of the shards' loads.
+	Loads func() []*wire.Load
 	// Chunks, if set, describes its share of the store.
 	Chunks func() *lobbyv1.NodeStore
 }
@@ -100,7 +102,7 @@ func (s *Surveyor) Answer(survey *wire.Survey) *wire.NodeInfo {
 	s.Store.Learn(survey.Membership)
 	s.Store.Refresh()
 	ours := s.Store.Latest()
-	info := &wire.NodeInfo{Member: s.Self(), Revision: ours.Revision, Stopping: s.Stopping()}
+	info := &wire.NodeInfo{Member: s.Self(), Revision: ours.Revision, Stopping: s.Stopping(), Loads: s.Loads()}
 	if ours.Revision > survey.Revision {
 		info.Membership = ours
 	}

@@ -7,6 +7,9 @@ import (
 	"sync"
 	"time"
 
+	"github.com/lobbynode/lobbynode/cluster/load"
+	"github.com/lobbynode/lobbynode/cluster/plan"
+	"github.com/lobbynode/lobbynode/cluster/wire"
 	"github.com/lobbynode/lobbynode/fsm"
 	"github.com/lobbynode/lobbynode/fsm/nodes"
 	"github.com/lobbynode/lobbynode/shard"
@@ -40,22 +43,34 @@ func (l *Leader) handOver(ctx context.Context, replicas map[fsm.Shard]*shard.Rep
 		}
 	}
 	slices.Sort(peers)
-	led := map[string]int{} // by the nodes that are willing
-	for id, info := range l.cfg.Surveyor.Survey(ctx, slices.Compact(peers)) {
-		if !info.Stopping {
-			led[id] = len(info.Led)
-		}
-	}
+	answers := l.cfg.Surveyor.Survey(ctx, append(slices.Compact(peers), l.cfg.Node))
+	loads := load.Sum(answers)
+	led := weighWilling(answers, loads)
 	var handovers sync.WaitGroup
 	defer handovers.Wait()
 	for s, names := range successors {
 		if names = l.rankSuccessors(s, names, led); len(names) > 0 {
 			tried++
-			led[nodes.Holder(names[0])]++
+			led[nodes.Holder(names[0])] += plan.Weight(loads[s])
 			handovers.Go(func() { l.handOverToFirst(ctx, s, replicas[s], names) })
 		}
 	}
 	return tried
+}
+
+// weighWilling returns the weight of what each node leads, leaving out those that are stopping.
+func weighWilling(answers map[string]*wire.NodeInfo, loads map[fsm.Shard]float64) map[string]int {
+	led := map[string]int{}
+	for id, info := range answers {
+		if info.Stopping {
+			continue
+		}
+		led[id] = 0
+		for _, leadership := range info.Led {
+			led[id] += plan.Weight(loads[fsm.Shard(leadership.Shard)])
+		}
+	}
+	return led
 }
 
 // rankSuccessors keeps the willing. Those that will stay in the shard come first, and

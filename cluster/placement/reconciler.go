@@ -17,6 +17,7 @@ import (
 	"google.golang.org/protobuf/proto"
 
 	"github.com/lobbynode/lobbynode/cluster/discovery"
+	"github.com/lobbynode/lobbynode/cluster/load"
 	"github.com/lobbynode/lobbynode/cluster/plan"
 	"github.com/lobbynode/lobbynode/cluster/wire"
 	"github.com/lobbynode/lobbynode/fsm"
@@ -183,7 +184,9 @@ func (r *reconciler) reshape(ctx context.Context, membership *pb.Membership, lea
 // cluster returns the cluster as the planner sees it.
 func (r *reconciler) cluster(membership *pb.Membership, leaders []claim) plan.Cluster {
 	c := plan.ClusterOf(membership, func(id string) plan.Health { return r.health.of(time.Now(), id) })
+	loads := load.Sum(r.health.answers)
 	for s := range c.Shards {
+		c.Shards[s].Load = loads[fsm.Shard(s)]
 		c.Shards[s].Leader, c.Shards[s].Pinned = leaders[s].node, time.Since(r.handedOver[s]) < handoverRest
 	}
 	return c

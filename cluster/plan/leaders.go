@@ -1,6 +1,21 @@
 package plan
 
-import "slices"
+import (
+	"cmp"
+	"slices"
+)
+
+const (
+	// idle is what a shard weighs at least, in thousandths of a core. So quiet shards all
+	// weigh the same, and are spread by their number.
+	idle = 10
+	// worthPercent is how much of its load a node must be spared for leaders to move.
+	// Loads wander, and without this, leaders would follow them to and fro.
+	worthPercent = 10
+)
+
+// Weight returns what it costs a node to lead a shard that has some load.
+func Weight(load float64) int { return max(idle, int(load*1000)) }
 
 // A Handover passes a shard's leadership to another of its voters.
 type Handover struct {
@@ -8,8 +23,8 @@ type Handover struct {
 	To    string
 }
 
-// Handovers returns up to [AtOnce] handovers that make leaders more even, or more
-// if one chain needs them. It returns none while replicas are on their way.
+// Handovers returns up to [AtOnce] handovers that make the nodes' loads more even, or
+// more if one chain needs them. It returns none while replicas are on their way.
 func Handovers(c Cluster) (handovers []Handover) {
 	d := newDraft(c)
 	if slices.ContainsFunc(d.Shards, func(g Shard) bool { return g.Leader == "" || g.Moving && d.whole(g) }) {
@@ -22,47 +37,112 @@ func Handovers(c Cluster) (handovers []Handover) {
 		}
 		for _, h := range chain {
 			g := &d.Shards[h.Shard]
-			d.led[g.Leader]--
-			d.led[h.To]++
+			d.led[g.Leader] -= Weight(g.Load)
+			d.led[h.To] += Weight(g.Load)
 			g.Leader, g.Pinned = h.To, true
 		}
 		handovers = append(handovers, chain...)
 	}
 }
 
+// A chain is handovers in which each node that takes a shard gives up the next. It reaches
+// a node that shares no shard with the first, and if it comes back, it trades a heavy
+// shard for a light one.
+type chain []Handover
+
 // bestChain relieves the busiest node that can be relieved.
-func (d *draft) bestChain() []Handover {
+func (d *draft) bestChain() chain {
 	busiest := slices.Clone(d.Nodes)
 	slices.SortStableFunc(busiest, func(a, b Node) int { return d.led[b.ID] - d.led[a.ID] })
 	for _, n := range busiest {
-		if chain := d.chainFrom(n.ID); chain != nil {
-			return chain
+		ceiling := d.ceiling(n.ID)
+		if !slices.ContainsFunc(d.Nodes, func(to Node) bool { return to.eligible() && d.led[to.ID] < ceiling }) {
+			continue
+		}
+		if c := d.chainFrom(n.ID, ceiling); c != nil {
+			return c
 		}
 	}
 	return nil
 }
 
-// chainFrom finds the fewest handovers that pass one leadership from a node to the
-// idlest in reach, if that leads at least two fewer. The two may share no shard, so
-// nodes between them each take one and give one.
-func (d *draft) chainFrom(from string) (best []Handover) {
-	chains, least := map[string][]Handover{from: nil}, d.led[from]-1
-	for queue := []string{from}; len(queue) > 0; queue = queue[1:] {
-		// The control shard comes last, as its leader is the one that plans.
-		for i, g := range slices.Backward(d.Shards) {
-			if g.Leader != queue[0] || g.Pinned || g.Moving {
-				continue
+// ceiling returns the most that a chain from a node may leave on it, or on any that gains.
+// That is below what the node has, so chains cannot undo each other.
+func (d *draft) ceiling(node string) int {
+	measured := 0
+	for _, g := range d.Shards {
+		if g.Leader == node {
+			measured += Weight(g.Load) - idle
+		}
+	}
+	return d.led[node] - max(idle, measured*worthPercent/100)
+}
+
+// chainFrom finds the best of the shortest chains that bring a node under a ceiling.
+func (d *draft) chainFrom(from string, ceiling int) (best chain) {
+	offers, seen := d.offers(), map[Handover]bool{}
+	var least outcome
+	for chains := []chain{nil}; len(chains) > 0 && best == nil; {
+		var longer []chain
+		for _, c := range chains {
+			giver := from
+			if c != nil {
+				giver = c[len(c)-1].To
 			}
-			for _, to := range g.Voters {
-				if _, seen := chains[to]; seen || !d.byID[to].eligible() {
+			for _, h := range offers[giver] {
+				if slices.ContainsFunc(c, func(earlier Handover) bool { return earlier.To == h.To }) {
 					continue
 				}
-				chains[to] = append(slices.Clone(chains[g.Leader]), Handover{i, to})
-				if queue = append(queue, to); d.led[to] < least {
-					best, least = chains[to], d.led[to]
+				next := append(slices.Clone(c), h)
+				if o := d.outcomeOf(from, next); o.peak <= ceiling && (best == nil || o.compare(least) < 0) {
+					best, least = next, o
+				}
+				if !seen[h] && h.To != from {
+					seen[h], longer = true, append(longer, next)
 				}
 			}
 		}
+		chains = longer
 	}
 	return best
+}
+
+// offers lists the handovers that each node could make.
+func (d *draft) offers() map[string][]Handover {
+	offers := map[string][]Handover{}
+	// The control shard comes last, as its leader is the one that plans.
+	for i, g := range slices.Backward(d.Shards) {
+		for _, to := range g.Voters {
+			if to != g.Leader && !g.Pinned && !g.Moving && d.byID[to].eligible() {
+				offers[g.Leader] = append(offers[g.Leader], Handover{i, to})
+			}
+		}
+	}
+	return offers
+}
+
+// An outcome is what a chain leaves on the nodes. Lower is better.
+type outcome struct {
+	// peak is the most on the first node, or on any that gains.
+	peak int
+	// end is what the last node has.
+	end int
+}
+
+func (a outcome) compare(b outcome) int { return cmp.Or(a.peak-b.peak, a.end-b.end) }
+
+func (d *draft) outcomeOf(from string, c chain) (o outcome) {
+	weight := func(i int) int { return Weight(d.Shards[c[i].Shard].Load) }
+	last := len(c) - 1
+	o.peak, o.end = d.led[from]-weight(0), d.led[c[last].To]+weight(last)
+	if c[last].To == from {
+		o.end -= weight(0)
+	}
+	for i, h := range c[:last] {
+		if gain := weight(i) - weight(i+1); gain > 0 {
+			o.peak = max(o.peak, d.led[h.To]+gain)
+		}
+	}
+	o.peak = max(o.peak, o.end)
+	return o
 }

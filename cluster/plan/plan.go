@@ -52,6 +52,8 @@ type Shard struct {
 	Forking bool
 	// Pinned keeps its leader where it is.
 	Pinned bool
+	// Load is how much of a core it takes to lead.
+	Load float64
 }
 
 // A Cluster is all that a plan depends on.
@@ -66,7 +68,7 @@ type Cluster struct {
 type draft struct {
 	Cluster
 	byID map[string]Node
-	// held and led count each node's replicas and leaderships.
+	// held counts each node's replicas, and led sums the [Weight] of the shards that it leads.
 	held, led map[string]int
 }
 
@@ -78,7 +80,7 @@ func newDraft(c Cluster) *draft {
 		d.byID[n.ID] = n
 	}
 	for _, g := range c.Shards {
-		d.led[g.Leader]++
+		d.led[g.Leader] += Weight(g.Load)
 		for _, id := range g.Voters {
 			d.held[id]++
 		}

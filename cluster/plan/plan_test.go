@@ -158,7 +158,7 @@ func TestGrowthEvensOutAndMovesOnlyWhatItMust(t *testing.T) {
 		for _, n := range w.Nodes[old:] {
 			gained += d.held[n.ID]
 		}
-		if w.spread(d.held) > 1 || w.spread(d.led) > 2 || len(moves) != gained {
+		if w.spread(d.held) > 1 || w.spread(d.led) > 2*idle || len(moves) != gained {
 			w.Errorf("%d moves for %d replicas; nodes hold %v and lead %v", len(moves), gained, d.held, d.led)
 		}
 	})
@@ -170,7 +170,7 @@ func TestEqualZonesGetEqualShares(t *testing.T) {
 		w.add("A", "B", "C")
 		w.settle()
 		w.wantSound()
-		if d := newDraft(w.Cluster); w.spread(d.held) > 1 || w.spread(d.led) > 2 {
+		if d := newDraft(w.Cluster); w.spread(d.held) > 1 || w.spread(d.led) > 2*idle {
 			w.Errorf("nodes hold %v and lead %v", d.held, d.led)
 		}
 	})

@@ -7,6 +7,7 @@ import (
 	"time"
 
 	"github.com/lobbynode/lobbynode/cluster/discovery"
+	"github.com/lobbynode/lobbynode/cluster/load"
 	"github.com/lobbynode/lobbynode/cluster/wire"
 	"github.com/lobbynode/lobbynode/fsm"
 	"github.com/lobbynode/lobbynode/fsm/nodes"
@@ -79,7 +80,7 @@ func (in *Inspector) statusBy(ctx context.Context, membership *pb.Membership) Cl
 	// Replicas are always moving, so first find how far each shard has got, and
 	// then ask all of its replicas for their hashes at that point.
 	positions := make([]uint64, len(c.Shards))
-	in.inspect(ctx, &c, nil, func(node string, r *wire.Replica) {
+	answers := in.inspect(ctx, &c, nil, func(node string, r *wire.Replica) {
 		positions[r.Shard] = max(positions[r.Shard], r.Applied)
 		c.Shards[r.Shard].hear(node, r)
 	})
@@ -95,14 +96,14 @@ func (in *Inspector) statusBy(ctx context.Context, membership *pb.Membership) Cl
 		s.Replicas = append(s.Replicas, Replica{node, r.Applied, r.Hash, r.Compared})
 	})
 	if membership != nil {
-		c.interpret(membership)
+		c.interpret(membership, load.Sum(answers))
 	}
 	return c
 }
 
 // inspect asks the nodes that are taken to be alive, marks those that are not,
-// and passes on each replica's account, in the order of the nodes.
-func (in *Inspector) inspect(ctx context.Context, c *Cluster, positions []uint64, each func(node string, r *wire.Replica)) {
+// and passes on each replica's account, in the order of the nodes. It returns the nodes' own.
+func (in *Inspector) inspect(ctx context.Context, c *Cluster, positions []uint64, each func(node string, r *wire.Replica)) map[string]*wire.NodeInfo {
 	ctx, cancel := context.WithTimeout(ctx, inspectTimeout)
 	defer cancel()
 	var ids []string
@@ -113,7 +114,9 @@ func (in *Inspector) inspect(ctx context.Context, c *Cluster, positions []uint64
 	}
 	survey := &wire.Survey{Cluster: c.ClusterID, Revision: in.Membership.Latest().GetRevision()}
 	replies, errs := in.Router.AskAll(ctx, ids, &wire.Request{Kind: &wire.Request_Inspect{Inspect: &wire.Inspection{Positions: positions, Survey: survey}}})
+	answers := map[string]*wire.NodeInfo{}
 	for i, reply := range replies {
+		answers[ids[i]] = reply.GetNode()
 		n := c.Node(ids[i])
 		// A node that answered the first round has shown that it is alive.
 		n.Alive = errs[i] == nil || positions != nil
@@ -125,6 +128,7 @@ func (in *Inspector) inspect(ctx context.Context, c *Cluster, positions []uint64
 			}
 		}
 	}
+	return answers
 }
 
 // hear takes in a node's own account, which may be nil. Its formats outrank those

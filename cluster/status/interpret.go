@@ -5,6 +5,7 @@ import (
 	"slices"
 
 	"github.com/lobbynode/lobbynode/cluster/plan"
+	"github.com/lobbynode/lobbynode/fsm"
 	"github.com/lobbynode/lobbynode/fsm/nodes"
 	"github.com/lobbynode/lobbynode/fsm/pb"
 )
@@ -44,12 +45,12 @@ func (s *Shard) HasQuorum() bool {
 }
 
 // interpret adds what follows from the nodes' accounts and the membership together.
-func (c *Cluster) interpret(membership *pb.Membership) {
+func (c *Cluster) interpret(membership *pb.Membership, loads map[fsm.Shard]float64) {
 	c.Voters = int(membership.Voters)
 	for i, set := range membership.Shards {
 		s := &c.Shards[i]
 		s.Joining = slices.DeleteFunc(nodes.Holders(set.Voters), func(id string) bool { return slices.Contains(s.Voters, id) })
-		s.Leaving = nodes.Holders(set.Leaving)
+		s.Leaving, s.Load = nodes.Holders(set.Leaving), loads[s.Shard]
 	}
 	for i := range c.Nodes {
 		n := &c.Nodes[i]
@@ -57,11 +58,26 @@ func (c *Cluster) interpret(membership *pb.Membership) {
 		n.State, n.Needed = n.state(nodes.Find(membership, n.ID)), c.needs(n.ID)
 		for _, s := range c.Shards {
 			if s.Leader == n.ID {
-				n.Leaders++
+				n.Leaders, n.Load = n.Leaders+1, n.Load+s.Load
 			}
 		}
 	}
-	c.Unsettled = c.unsettled(membership)
+	planned := c.planned(membership)
+	c.Unsettled, c.SplitAdvice = c.unsettled(membership, planned), plan.SplitAdvice(planned)
+}
+
+// planned returns the cluster as the planner will see it, once every node that is alive is steady.
+func (c *Cluster) planned(membership *pb.Membership) plan.Cluster {
+	planned := plan.ClusterOf(membership, func(id string) plan.Health {
+		if n := c.Node(id); n != nil && n.Alive {
+			return plan.Steady
+		}
+		return plan.Down
+	})
+	for i, s := range c.Shards {
+		planned.Shards[i].Leader, planned.Shards[i].Load = s.Leader, s.Load
+	}
+	return planned
 }
 
 func (n *Node) state(entry *pb.ClusterNode) NodeState {
@@ -107,7 +123,7 @@ func (c *Cluster) needs(node string) string {
 }
 
 // unsettled names something that the cluster has yet to do or is waiting for, or returns "".
-func (c *Cluster) unsettled(membership *pb.Membership) string {
+func (c *Cluster) unsettled(membership *pb.Membership, planned plan.Cluster) string {
 	if membership.Revision == 0 {
 		return "the cluster has yet to record its nodes"
 	}
@@ -122,14 +138,8 @@ func (c *Cluster) unsettled(membership *pb.Membership) string {
 	if membership.Splitting {
 		return "the shards are splitting"
 	}
-	planned := plan.ClusterOf(membership, func(id string) plan.Health {
-		if n := c.Node(id); n != nil && n.Alive {
-			return plan.Steady
-		}
-		return plan.Down
-	})
 	for i, s := range c.Shards {
-		switch planned.Shards[i].Leader = s.Leader; {
+		switch {
 		case s.Leader == "":
 			return fmt.Sprintf("shard %d has no leader", s.Shard)
 		case membership.Shards[i].Moving:

@@ -22,6 +22,8 @@ type Cluster struct {
 	// Unsettled is empty if every voter is working and nothing is due to move.
 	// Otherwise it gives one reason why not.
 	Unsettled string
+	// SplitAdvice says why the data shards should be doubled, if they should.
+	SplitAdvice string
 }
 
 // A Node describes one node.
@@ -37,6 +39,8 @@ type Node struct {
 	Stopping bool
 	// Replicas and Leaders count the shards that it holds, and that it leads.
 	Replicas, Leaders int
+	// Load is the sum of the loads of those that it leads.
+	Load float64
 	// Needed is empty if it is safe to stop the node. Otherwise it says why not.
 	Needed string
 	// Store is nil if it did not answer, or has none.
@@ -54,6 +58,8 @@ type Shard struct {
 	Joining, Leaving []string
 	Term             uint64
 	Gauges           map[fsm.Gauge]int
+	// Load is how much of a core it takes to lead.
+	Load float64
 	// Outbox counts the batches that other shards have yet to acknowledge.
 	Outbox int
 	// Format is the one in use, as the leader has it.

@@ -14,12 +14,12 @@ import (
 // GetStatus describes every node and shard.
 func (h *Nodes) GetStatus(ctx context.Context, _ *rpc.Call, _ *lobbyv1.GetStatusRequest) (*lobbyv1.GetStatusResponse, error) {
 	status := h.Surveyor.Status(ctx)
-	res := &lobbyv1.GetStatusResponse{ClusterId: status.ClusterID}
+	res := &lobbyv1.GetStatusResponse{ClusterId: status.ClusterID, SplitAdvice: status.SplitAdvice}
 	res.Voters, res.Settled, res.UnsettledReason = int32(status.Voters), status.Unsettled == "", status.Unsettled
 	for _, n := range status.Nodes {
 		res.Nodes = append(res.Nodes, &lobbyv1.Node{
 			Id: n.ID, Address: n.APIAddress, Zone: n.Zone, Alive: n.Alive, MinFormat: n.MinFormat, MaxFormat: n.MaxFormat,
-			State: string(n.State), Replicas: int32(n.Replicas), Leaders: int32(n.Leaders),
+			State: string(n.State), Replicas: int32(n.Replicas), Leaders: int32(n.Leaders), Load: n.Load,
 			SafeToStop: n.Needed == "", UnsafeReason: n.Needed, Stopping: n.Stopping, Store: n.Store,
 		})
 	}
@@ -39,7 +39,7 @@ func (h *Nodes) GetStatus(ctx context.Context, _ *rpc.Call, _ *lobbyv1.GetStatus
 func shardView(s status.Shard) *lobbyv1.Shard {
 	shard := &lobbyv1.Shard{
 		Id: int32(s.Shard), Leader: s.Leader, Voters: s.Voters, Term: s.Term, HashesAgree: s.Agree, Outbox: int32(s.Outbox),
-		Joining: s.Joining, Leaving: s.Leaving,
+		Joining: s.Joining, Leaving: s.Leaving, Load: s.Load,
 	}
 	for _, r := range s.Replicas {
 		shard.Replicas = append(shard.Replicas, &lobbyv1.Replica{NodeId: r.Node, Applied: r.Applied, Hash: fmt.Sprintf("%016x", r.Hash)})

@@ -1,0 +1,112 @@
+package plan
+
+import (
+	"slices"
+	"testing"
+)
+
+// threeNodes returns a cluster whose shards have these loads, and are led in turn.
+func threeNodes(t *testing.T, loads ...float64) *world {
+	w := &world{T: t, Cluster: Cluster{Voters: 3}}
+	w.add("", "", "")
+	for i, load := range loads {
+		w.Shards = append(w.Shards, Shard{Voters: []string{"n0", "n1", "n2"}, Leader: w.Nodes[i%3].ID, Load: load})
+	}
+	return w
+}
+
+func (w *world) loads() (loads []int) {
+	for _, n := range w.Nodes {
+		loads = append(loads, newDraft(w.Cluster).led[n.ID])
+	}
+	slices.Sort(loads)
+	return loads
+}
+
+func TestLeadersAreSpreadByLoad(t *testing.T) {
+	for name, c := range map[string]struct {
+		loads []float64
+		want  []int
+	}{
+		"a busy shard has a node to itself":    {[]float64{0.1, 0.8, 0.1, 0.1, 0.1, 0.1}, []int{200, 300, 800}},
+		"a heavy shard is traded for a light":  {[]float64{0.5, 0.3, 0.4, 0.5, 0.3, 0.4}, []int{800, 800, 800}},
+		"a small gain moves nothing":           {[]float64{0.42, 0.38, 0.4, 0.42, 0.38, 0.4}, []int{760, 800, 840}},
+		"quiet shards count as equal":          {[]float64{0.009, 0, 0, 0.009, 0, 0}, []int{20, 20, 20}},
+		"quiet shards make way for a busy one": {[]float64{0, 0.2, 0, 0, 0}, []int{20, 20, 200}},
+	} {
+		w := threeNodes(t, c.loads...)
+		if w.settle(); !slices.Equal(w.loads(), c.want) {
+			t.Errorf("%s: the nodes have %v, want %v", name, w.loads(), c.want)
+		}
+	}
+}
+
+func TestLeadersDoNotFollowLoadsThatWander(t *testing.T) {
+	forSeeds(t, func(w *world) {
+		w.found(w.plain(w.Voters, 9)...)
+		means := make([]float64, len(w.Shards))
+		for i := range means {
+			means[i] = w.rng.ExpFloat64() / 5
+			w.Shards[i].Load = means[i]
+		}
+		before := slices.Max(w.loads())
+		if w.settle(); slices.Max(w.loads()) > before {
+			w.Errorf("the busiest node had %d, and the nodes now have %v", before, w.loads())
+		}
+		// What was nearly worth doing may be done, but is never undone.
+		visited := map[string]bool{}
+		for range 200 {
+			var leaders string
+			for i, mean := range means {
+				w.Shards[i].Load, leaders = mean*(0.98+0.04*w.rng.Float64()), leaders+w.Shards[i].Leader
+			}
+			if w.step() {
+				if visited[leaders] {
+					w.Fatalf("the leaders have come back to %s", leaders)
+				}
+				visited[leaders] = true
+			}
+		}
+	})
+}
+
+// The exception is a shard that has more than half by itself.
+func TestNoNodeOfThreeLeadsOverHalfOfTwelveQueues(t *testing.T) {
+	forSeeds(t, func(seeded *world) {
+		loads := make([]float64, 5)
+		for range 12 {
+			loads[1+seeded.rng.IntN(4)] += 0.05
+		}
+		w := threeNodes(seeded.T, loads...)
+		if w.settle(); slices.Max(w.loads()) > max(300, Weight(slices.Max(loads)))+idle {
+			w.Errorf("shards with %v leave the nodes with %v", loads, w.loads())
+		}
+	})
+}
+
+func TestWhenASplitIsAdvisable(t *testing.T) {
+	grown := func(shards int, nodes ...Node) *world {
+		w := threeNodes(t, make([]float64, shards+1)...)
+		w.Nodes = append(w.Nodes, nodes...)
+		return w
+	}
+	steady := Node{Health: Steady}
+	for name, c := range map[string]struct {
+		*world
+		want string
+	}{
+		"quiet shards":                  {threeNodes(t, 0, 0.4, 0.4, 0.4, 0.4), ""},
+		"one busy shard, and control":   {threeNodes(t, 0.9, 0.9, 0.1, 0.1, 0.1), ""},
+		"half of them busy":             {threeNodes(t, 0, 0.5, 0.7, 0.4, 0.4), "2 of the 4 data shards have a load of 50% or more"},
+		"too many to double":            {threeNodes(t, slices.Repeat([]float64{1}, 130)...), ""},
+		"only the founders":             {grown(1), ""},
+		"a shard for each node":         {grown(4, steady), ""},
+		"a node with none":              {grown(4, steady, steady), "5 nodes have only 4 data shards to lead"},
+		"nodes that can take no work":   {grown(4, steady, Node{Health: Steady, Draining: true}, Node{Health: Unsteady}, Node{}), ""},
+		"a cluster that has not formed": {threeNodes(t), ""},
+	} {
+		if got := SplitAdvice(c.Cluster); got != c.want {
+			t.Errorf("%s: got %q, want %q", name, got, c.want)
+		}
+	}
+}
