@@ -12,6 +12,7 @@ import (
 	"github.com/lobbynode/lobbynode/fsm/key"
 	"github.com/lobbynode/lobbynode/fsm/pb"
 	"github.com/lobbynode/lobbynode/internal/filetree"
+	"github.com/lobbynode/lobbynode/internal/gateway/entity"
 	"github.com/lobbynode/lobbynode/internal/store"
 	"github.com/lobbynode/lobbynode/internal/store/chunk"
 	"github.com/lobbynode/lobbynode/internal/store/collect"
@@ -58,7 +59,7 @@ func expand(ctx context.Context, from chunk.Store, root chunk.Digest) ([]chunk.D
 }
 
 func buildRoots(node *cluster.Node) collect.Roots {
-	return rootsUnder(node, func() []fsm.Key { return []fsm.Key{key.PushedBuilds.Key(key.Catalog, "")} }, func(b *pb.PushedBuild) []byte {
+	return rootsUnder(node, func(int) []fsm.Key { return []fsm.Key{key.PushedBuilds.Key(key.Catalog, "")} }, func(b *pb.PushedBuild) []byte {
 		if b.Missing {
 			return nil
 		}
@@ -66,37 +67,49 @@ func buildRoots(node *cluster.Node) collect.Roots {
 	})
 }
 
-func fileRoots(node *cluster.Node) collect.Roots {
-	return rootsUnder(node, func() (prefixes []fsm.Key) {
-		for shard := range node.Shards() {
+func fileRoots(node scanner) collect.Roots {
+	return rootsUnder(node, func(shards int) (prefixes []fsm.Key) {
+		for shard := range shards {
 			prefixes = append(prefixes, key.StoredFiles.Key(key.FileIndex(fsm.Shard(shard+1)), ""))
 		}
 		return prefixes
 	}, (*pb.FileEntry).GetRoot)
 }
 
-// rootsUnder lists the roots that some rows hold.
-func rootsUnder[T any, P fsm.Ptr[T]](node *cluster.Node, prefixes func() []fsm.Key, rootOf func(P) []byte) collect.Roots {
+type scanner interface {
+	entity.Scanner
+	entity.Sharded
+}
+
+// errNoMoreWanted ends a listing whose reader has stopped.
+var errNoMoreWanted = errors.New("no more roots are wanted")
+
+// rootsUnder lists the roots that some rows hold, some twice if the shards split meanwhile.
+func rootsUnder[T any, P fsm.Ptr[T]](node scanner, prefixes func(shards int) []fsm.Key, rootOf func(P) []byte) collect.Roots {
 	return func(ctx context.Context) iter.Seq2[chunk.Digest, error] {
 		return func(yield func(chunk.Digest, error) bool) {
-			if node.Shards() == 0 {
-				yield(chunk.Digest{}, errors.New("the cluster has not formed"))
-				return
-			}
-			for _, prefix := range prefixes() {
-				for row, err := range node.Scan(ctx, prefix, "") {
-					var entry P
-					if err == nil {
-						entry, err = fsm.Decode[T, P](row.Data)
-					}
-					if err != nil {
-						yield(chunk.Digest{}, err)
-						return
-					}
-					if root := rootOf(entry); len(root) > 0 && !yield(chunk.DigestOf(root)) {
-						return
+			err := entity.InOneLayout(node, func(shards int) error {
+				if shards == 0 {
+					return errors.New("the cluster has not formed")
+				}
+				for _, prefix := range prefixes(shards) {
+					for row, err := range node.Scan(ctx, prefix, "") {
+						var entry P
+						if err == nil {
+							entry, err = fsm.Decode[T, P](row.Data)
+						}
+						if err != nil {
+							return err
+						}
+						if root := rootOf(entry); len(root) > 0 && !yield(chunk.DigestOf(root)) {
+							return errNoMoreWanted
+						}
 					}
 				}
+				return nil
+			})
+			if err != nil && !errors.Is(err, errNoMoreWanted) {
+				yield(chunk.Digest{}, err)
 			}
 		}
 	}

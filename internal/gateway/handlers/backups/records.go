@@ -3,6 +3,7 @@ package backups
 import (
 	"context"
 	"encoding/base64"
+	"errors"
 	"slices"
 	"strings"
 
@@ -55,34 +56,46 @@ func (h *Handlers) nextRecords(ctx context.Context, c *rpc.Call, token string, r
 
 // nextIndexed adds matches or events as they are now, and returns a cursor if there may be more.
 func (h *Handlers) nextIndexed(ctx context.Context, c *rpc.Call, list page.List, cursor string, res *lobbyv1.SaveBackupResponse) (string, error) {
-	at, err := list.ParseCursor(cursor, h.Cluster.ClusterID(), h.Cluster.Shards())
-	if err != nil {
+	var entries []*pb.IndexEntry
+	var next string
+	err := list.Follow(ctx, h.Cluster, cursor, func(at *page.Cursor) (err error) {
+		entries, next, err = h.readIndexes(ctx, c, list, at)
+		return err
+	})
+	if errors.Is(err, page.ErrBadCursor) {
 		return "", badToken()
+	} else if err != nil {
+		return "", err
 	}
+	keys := make([]fsm.Key, len(entries))
+	for i, e := range entries {
+		keys[i] = key.Indexed(e)
+	}
+	rows, err := h.getAll(ctx, keys...)
+	if err != nil {
+		return "", err
+	}
+	return next, addRecords(res, rows...)
+}
+
+// readIndexes returns a page of entries, and a cursor if there may be more.
+func (h *Handlers) readIndexes(ctx context.Context, c *rpc.Call, list page.List, at *page.Cursor) ([]*pb.IndexEntry, string, error) {
 	indexes, share := make([][]*pb.IndexEntry, len(at.Positions)), backupPageRows/len(at.Positions)
-	err = entity.InParallel(ctx, len(indexes), func(ctx context.Context, i int) error {
+	err := entity.InParallel(ctx, len(indexes), func(ctx context.Context, i int) error {
 		m := &pb.ReadIndex{After: at.Positions[i], Limit: int32(share), Events: list == page.Events}
 		read, err := entity.Ask[pb.IndexPage](ctx, h.Cluster, c.Idempotent(key.MatchIndex(fsm.Shard(i+1)), m))
 		indexes[i] = read.GetEntries()
 		return err
 	})
 	if err != nil {
-		return "", err
+		return nil, "", err
 	}
 	full := slices.ContainsFunc(indexes, func(l []*pb.IndexEntry) bool { return len(l) == share })
 	entries, more := at.Advance(indexes, page.Budget{Rows: backupPageRows, Bytes: page.MaxBytes})
-	keys := make([]fsm.Key, len(entries))
-	for i, e := range entries {
-		keys[i] = key.Indexed(e)
-	}
-	rows, err := h.getAll(ctx, keys...)
-	if err == nil {
-		err = addRecords(res, rows...)
-	}
 	if !more && !full {
-		return "", err
+		return entries, "", nil
 	}
-	return at.String(), err
+	return entries, at.String(), nil
 }
 
 func (h *Handlers) nextBans(ctx context.Context, token string, res *lobbyv1.SaveBackupResponse) error {

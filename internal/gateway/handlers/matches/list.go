@@ -56,15 +56,19 @@ type progress struct {
 	more, missed bool
 }
 
-// next gives read the entries of one page.
-func (h follower) next(ctx context.Context, req listRequest, read func([]*pb.IndexEntry) error) (progress, error) {
+// next gives read the entries of one page. Only its last call counts.
+func (h follower) next(ctx context.Context, req listRequest, read func([]*pb.IndexEntry) error) (p progress, _ error) {
 	if _, err := h.Keys.Secrets(ctx); err != nil { // Until then the cluster has no ID or shards.
 		return progress{}, err
 	}
-	at, err := h.list.ParseCursor(req.GetCursor(), h.Cluster.ClusterID(), h.Cluster.Shards())
-	if err != nil {
-		return progress{}, err
-	}
+	err := h.list.Follow(ctx, h.Cluster, req.GetCursor(), func(at *page.Cursor) (err error) {
+		p, err = h.advance(ctx, at, req, read)
+		return err
+	})
+	return p, h.list.Refusal(err)
+}
+
+func (h follower) advance(ctx context.Context, at *page.Cursor, req listRequest, read func([]*pb.IndexEntry) error) (progress, error) {
 	size := int(cmp.Or(req.GetPageSize(), page.DefaultSize))
 	indexes, err := h.readIndexes(ctx, at, size+1)
 	if err == nil && req.GetCursor() == "" {

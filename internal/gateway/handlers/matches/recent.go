@@ -26,7 +26,14 @@ func (h *Handlers) ListRecentMatches(ctx context.Context, _ *rpc.Call, req *lobb
 	if _, err := h.Keys.Secrets(ctx); err != nil { // Until then the cluster has no shards.
 		return nil, err
 	}
-	size, shards := int(cmp.Or(req.PageSize, page.DefaultSize)), h.Cluster.Shards()
+	res := new(lobbyv1.ListRecentMatchesResponse)
+	return res, entity.InOneLayout(h.Cluster, func(shards int) (err error) {
+		res.Matches, err = h.recentMatches(ctx, int(cmp.Or(req.PageSize, page.DefaultSize)), shards)
+		return err
+	})
+}
+
+func (h *Handlers) recentMatches(ctx context.Context, size, shards int) ([]*lobbyv1.Match, error) {
 	share := page.Budget{Rows: min(size, maxRecentReads/shards), Bytes: page.MaxExaminedBytes / shards}
 	latest, cut := make([][]*lobbyv1.Match, shards), make([]bool, shards)
 	reads, ctx := errgroup.WithContext(ctx)
@@ -51,7 +58,7 @@ func (h *Handlers) ListRecentMatches(ctx context.Context, _ *rpc.Call, req *lobb
 	for _, m := range all {
 		m.Result, m.ResultJson = nil, ""
 	}
-	return &lobbyv1.ListRecentMatchesResponse{Matches: all[:min(size, len(all))]}, nil
+	return all[:min(size, len(all))], nil
 }
 
 // latestMatches returns a match index's last matches, the oldest first, and whether it has more.
