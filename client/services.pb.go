@@ -378,6 +378,10 @@ func (s theNodeService) SetVoters(ctx context.Context, req *lobbyv1.SetVotersReq
 	return unary[lobbyv1.SetVotersResponse](ctx, s.c, "/lobby.v1.NodeService/SetVoters", req)
 }
 
+func (s theNodeService) SplitShards(ctx context.Context, req *lobbyv1.SplitShardsRequest) (*lobbyv1.SplitShardsResponse, error) {
+	return unary[lobbyv1.SplitShardsResponse](ctx, s.c, "/lobby.v1.NodeService/SplitShards", req)
+}
+
 type theRegionService struct{ c *Client }
 
 func (s theRegionService) ListRegions(ctx context.Context, req *lobbyv1.ListRegionsRequest) (*lobbyv1.ListRegionsResponse, error) {

@@ -79,6 +79,9 @@ type Config struct {
 	// HealAfter is how long a node may be down before its replicas are rebuilt
 	// elsewhere. The control shard's leader goes by its own.
 	HealAfter time.Duration
+	// AutoSplit doubles the data shards when there are too few for the nodes. Here too,
+	// the control shard's leader goes by its own.
+	AutoSplit bool
 
 	Rules *fsm.Rules
 	// Log and Registry may be nil.

@@ -165,7 +165,7 @@ func (n *Node) assemble(shardMetrics *shard.Metrics, placementMetrics *placement
 	placing = placement.Config{
 		Node: n.ID(), Membership: n.membership, Surveyor: s.surveyor, Router: n.router,
 		Peers: n.book.All, Replicas: n.replicas.All, Metrics: placementMetrics, Log: cfg.Log,
-		HealAfter: cfg.HealAfter, SteadyAfter: cfg.steadyAfter, ForgetAfter: cfg.forgetAfter,
+		HealAfter: cfg.HealAfter, SteadyAfter: cfg.steadyAfter, ForgetAfter: cfg.forgetAfter, AutoSplit: cfg.AutoSplit,
 	}
 	s.leader = placement.NewLeader(placing)
 	return s

@@ -75,7 +75,11 @@ type GetStatusResponse struct {
 	// If not, one reason why, for people to read.
 	UnsettledReason string `protobuf:"bytes,12,opt,name=unsettled_reason,json=unsettledReason,proto3" json:"unsettled_reason,omitempty"`
 	// The format version in use; zero while the control shard has no leader.
-	Format        uint32 `protobuf:"varint,13,opt,name=format,proto3" json:"format,omitempty"`
+	Format uint32 `protobuf:"varint,13,opt,name=format,proto3" json:"format,omitempty"`
+	// Why the data shards should be doubled, for people to read. Empty if there is no need.
+	SplitAdvice string `protobuf:"bytes,40,opt,name=split_advice,json=splitAdvice,proto3" json:"split_advice,omitempty"`
+	// Absent unless the data shards are being doubled.
+	Split         *Split `protobuf:"bytes,41,opt,name=split,proto3" json:"split,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -173,6 +177,75 @@ func (x *GetStatusResponse) GetFormat() uint32 {
 	return 0
 }
 
+func (x *GetStatusResponse) GetSplitAdvice() string {
+	if x != nil {
+		return x.SplitAdvice
+	}
+	return ""
+}
+
+func (x *GetStatusResponse) GetSplit() *Split {
+	if x != nil {
+		return x.Split
+	}
+	return nil
+}
+
+// Split is the progress of NodeService.SplitShards.
+type Split struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	// How many data shards there will be.
+	Shards int32 `protobuf:"varint,1,opt,name=shards,proto3" json:"shards,omitempty"`
+	// How many of those have a leader and have dropped the rows that they do not own.
+	Done          int32 `protobuf:"varint,2,opt,name=done,proto3" json:"done,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *Split) Reset() {
+	*x = Split{}
+	mi := &file_api_lobbyv1_cluster_proto_msgTypes[2]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *Split) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*Split) ProtoMessage() {}
+
+func (x *Split) ProtoReflect() protoreflect.Message {
+	mi := &file_api_lobbyv1_cluster_proto_msgTypes[2]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use Split.ProtoReflect.Descriptor instead.
+func (*Split) Descriptor() ([]byte, []int) {
+	return file_api_lobbyv1_cluster_proto_rawDescGZIP(), []int{2}
+}
+
+func (x *Split) GetShards() int32 {
+	if x != nil {
+		return x.Shards
+	}
+	return 0
+}
+
+func (x *Split) GetDone() int32 {
+	if x != nil {
+		return x.Done
+	}
+	return 0
+}
+
 type Node struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
 	Id    string                 `protobuf:"bytes,1,opt,name=id,proto3" json:"id,omitempty"`
@@ -195,14 +268,16 @@ type Node struct {
 	// It has been told to exit, and is handing over its work.
 	Stopping bool `protobuf:"varint,12,opt,name=stopping,proto3" json:"stopping,omitempty"`
 	// Absent if it did not answer, or its release has no store.
-	Store         *NodeStore `protobuf:"bytes,13,opt,name=store,proto3" json:"store,omitempty"`
+	Store *NodeStore `protobuf:"bytes,13,opt,name=store,proto3" json:"store,omitempty"`
+	// The sum of the loads of the shards that it leads.
+	Load          float64 `protobuf:"fixed64,40,opt,name=load,proto3" json:"load,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
 
 func (x *Node) Reset() {
 	*x = Node{}
-	mi := &file_api_lobbyv1_cluster_proto_msgTypes[2]
+	mi := &file_api_lobbyv1_cluster_proto_msgTypes[3]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -214,7 +289,7 @@ func (x *Node) String() string {
 func (*Node) ProtoMessage() {}
 
 func (x *Node) ProtoReflect() protoreflect.Message {
-	mi := &file_api_lobbyv1_cluster_proto_msgTypes[2]
+	mi := &file_api_lobbyv1_cluster_proto_msgTypes[3]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -227,7 +302,7 @@ func (x *Node) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Node.ProtoReflect.Descriptor instead.
 func (*Node) Descriptor() ([]byte, []int) {
-	return file_api_lobbyv1_cluster_proto_rawDescGZIP(), []int{2}
+	return file_api_lobbyv1_cluster_proto_rawDescGZIP(), []int{3}
 }
 
 func (x *Node) GetId() string {
@@ -321,6 +396,13 @@ func (x *Node) GetStore() *NodeStore {
 	return nil
 }
 
+func (x *Node) GetLoad() float64 {
+	if x != nil {
+		return x.Load
+	}
+	return 0
+}
+
 // NodeStore is one node's part in the store of builds and matches' files.
 type NodeStore struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
@@ -341,7 +423,7 @@ type NodeStore struct {
 
 func (x *NodeStore) Reset() {
 	*x = NodeStore{}
-	mi := &file_api_lobbyv1_cluster_proto_msgTypes[3]
+	mi := &file_api_lobbyv1_cluster_proto_msgTypes[4]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -353,7 +435,7 @@ func (x *NodeStore) String() string {
 func (*NodeStore) ProtoMessage() {}
 
 func (x *NodeStore) ProtoReflect() protoreflect.Message {
-	mi := &file_api_lobbyv1_cluster_proto_msgTypes[3]
+	mi := &file_api_lobbyv1_cluster_proto_msgTypes[4]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -366,7 +448,7 @@ func (x *NodeStore) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use NodeStore.ProtoReflect.Descriptor instead.
 func (*NodeStore) Descriptor() ([]byte, []int) {
-	return file_api_lobbyv1_cluster_proto_rawDescGZIP(), []int{3}
+	return file_api_lobbyv1_cluster_proto_rawDescGZIP(), []int{4}
 }
 
 func (x *NodeStore) GetUrl() string {
@@ -425,15 +507,18 @@ type Shard struct {
 	// Batches of messages that other shards have yet to acknowledge.
 	Outbox int32 `protobuf:"varint,7,opt,name=outbox,proto3" json:"outbox,omitempty"`
 	// The nodes that a replica is moving to, until it votes, and from.
-	Joining       []string `protobuf:"bytes,8,rep,name=joining,proto3" json:"joining,omitempty"`
-	Leaving       []string `protobuf:"bytes,9,rep,name=leaving,proto3" json:"leaving,omitempty"`
+	Joining []string `protobuf:"bytes,8,rep,name=joining,proto3" json:"joining,omitempty"`
+	Leaving []string `protobuf:"bytes,9,rep,name=leaving,proto3" json:"leaving,omitempty"`
+	// The time that its leader spends on its rules, queries and matching in each second,
+	// averaged over about a minute. 1 is one core.
+	Load          float64 `protobuf:"fixed64,40,opt,name=load,proto3" json:"load,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
 
 func (x *Shard) Reset() {
 	*x = Shard{}
-	mi := &file_api_lobbyv1_cluster_proto_msgTypes[4]
+	mi := &file_api_lobbyv1_cluster_proto_msgTypes[5]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -445,7 +530,7 @@ func (x *Shard) String() string {
 func (*Shard) ProtoMessage() {}
 
 func (x *Shard) ProtoReflect() protoreflect.Message {
-	mi := &file_api_lobbyv1_cluster_proto_msgTypes[4]
+	mi := &file_api_lobbyv1_cluster_proto_msgTypes[5]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -458,7 +543,7 @@ func (x *Shard) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Shard.ProtoReflect.Descriptor instead.
 func (*Shard) Descriptor() ([]byte, []int) {
-	return file_api_lobbyv1_cluster_proto_rawDescGZIP(), []int{4}
+	return file_api_lobbyv1_cluster_proto_rawDescGZIP(), []int{5}
 }
 
 func (x *Shard) GetId() int32 {
@@ -524,6 +609,13 @@ func (x *Shard) GetLeaving() []string {
 	return nil
 }
 
+func (x *Shard) GetLoad() float64 {
+	if x != nil {
+		return x.Load
+	}
+	return 0
+}
+
 type Replica struct {
 	state  protoimpl.MessageState `protogen:"open.v1"`
 	NodeId string                 `protobuf:"bytes,1,opt,name=node_id,json=nodeId,proto3" json:"node_id,omitempty"`
@@ -536,7 +628,7 @@ type Replica struct {
 
 func (x *Replica) Reset() {
 	*x = Replica{}
-	mi := &file_api_lobbyv1_cluster_proto_msgTypes[5]
+	mi := &file_api_lobbyv1_cluster_proto_msgTypes[6]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -548,7 +640,7 @@ func (x *Replica) String() string {
 func (*Replica) ProtoMessage() {}
 
 func (x *Replica) ProtoReflect() protoreflect.Message {
-	mi := &file_api_lobbyv1_cluster_proto_msgTypes[5]
+	mi := &file_api_lobbyv1_cluster_proto_msgTypes[6]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -561,7 +653,7 @@ func (x *Replica) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Replica.ProtoReflect.Descriptor instead.
 func (*Replica) Descriptor() ([]byte, []int) {
-	return file_api_lobbyv1_cluster_proto_rawDescGZIP(), []int{5}
+	return file_api_lobbyv1_cluster_proto_rawDescGZIP(), []int{6}
 }
 
 func (x *Replica) GetNodeId() string {
@@ -612,7 +704,7 @@ type Counts struct {
 
 func (x *Counts) Reset() {
 	*x = Counts{}
-	mi := &file_api_lobbyv1_cluster_proto_msgTypes[6]
+	mi := &file_api_lobbyv1_cluster_proto_msgTypes[7]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -624,7 +716,7 @@ func (x *Counts) String() string {
 func (*Counts) ProtoMessage() {}
 
 func (x *Counts) ProtoReflect() protoreflect.Message {
-	mi := &file_api_lobbyv1_cluster_proto_msgTypes[6]
+	mi := &file_api_lobbyv1_cluster_proto_msgTypes[7]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -637,7 +729,7 @@ func (x *Counts) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Counts.ProtoReflect.Descriptor instead.
 func (*Counts) Descriptor() ([]byte, []int) {
-	return file_api_lobbyv1_cluster_proto_rawDescGZIP(), []int{6}
+	return file_api_lobbyv1_cluster_proto_rawDescGZIP(), []int{7}
 }
 
 func (x *Counts) GetSessions() int32 {
@@ -741,7 +833,7 @@ type GetSummaryRequest struct {
 
 func (x *GetSummaryRequest) Reset() {
 	*x = GetSummaryRequest{}
-	mi := &file_api_lobbyv1_cluster_proto_msgTypes[7]
+	mi := &file_api_lobbyv1_cluster_proto_msgTypes[8]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -753,7 +845,7 @@ func (x *GetSummaryRequest) String() string {
 func (*GetSummaryRequest) ProtoMessage() {}
 
 func (x *GetSummaryRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_api_lobbyv1_cluster_proto_msgTypes[7]
+	mi := &file_api_lobbyv1_cluster_proto_msgTypes[8]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -766,7 +858,7 @@ func (x *GetSummaryRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use GetSummaryRequest.ProtoReflect.Descriptor instead.
 func (*GetSummaryRequest) Descriptor() ([]byte, []int) {
-	return file_api_lobbyv1_cluster_proto_rawDescGZIP(), []int{7}
+	return file_api_lobbyv1_cluster_proto_rawDescGZIP(), []int{8}
 }
 
 func (x *GetSummaryRequest) GetHistory() int32 {
@@ -790,7 +882,7 @@ type GetSummaryResponse struct {
 
 func (x *GetSummaryResponse) Reset() {
 	*x = GetSummaryResponse{}
-	mi := &file_api_lobbyv1_cluster_proto_msgTypes[8]
+	mi := &file_api_lobbyv1_cluster_proto_msgTypes[9]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -802,7 +894,7 @@ func (x *GetSummaryResponse) String() string {
 func (*GetSummaryResponse) ProtoMessage() {}
 
 func (x *GetSummaryResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_api_lobbyv1_cluster_proto_msgTypes[8]
+	mi := &file_api_lobbyv1_cluster_proto_msgTypes[9]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -815,7 +907,7 @@ func (x *GetSummaryResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use GetSummaryResponse.ProtoReflect.Descriptor instead.
 func (*GetSummaryResponse) Descriptor() ([]byte, []int) {
-	return file_api_lobbyv1_cluster_proto_rawDescGZIP(), []int{8}
+	return file_api_lobbyv1_cluster_proto_rawDescGZIP(), []int{9}
 }
 
 func (x *GetSummaryResponse) GetSummary() *Summary {
@@ -858,7 +950,7 @@ type Summary struct {
 
 func (x *Summary) Reset() {
 	*x = Summary{}
-	mi := &file_api_lobbyv1_cluster_proto_msgTypes[9]
+	mi := &file_api_lobbyv1_cluster_proto_msgTypes[10]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -870,7 +962,7 @@ func (x *Summary) String() string {
 func (*Summary) ProtoMessage() {}
 
 func (x *Summary) ProtoReflect() protoreflect.Message {
-	mi := &file_api_lobbyv1_cluster_proto_msgTypes[9]
+	mi := &file_api_lobbyv1_cluster_proto_msgTypes[10]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -883,7 +975,7 @@ func (x *Summary) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Summary.ProtoReflect.Descriptor instead.
 func (*Summary) Descriptor() ([]byte, []int) {
-	return file_api_lobbyv1_cluster_proto_rawDescGZIP(), []int{9}
+	return file_api_lobbyv1_cluster_proto_rawDescGZIP(), []int{10}
 }
 
 func (x *Summary) GetAt() *timestamppb.Timestamp {
@@ -950,7 +1042,7 @@ type ApplyGameRequest struct {
 
 func (x *ApplyGameRequest) Reset() {
 	*x = ApplyGameRequest{}
-	mi := &file_api_lobbyv1_cluster_proto_msgTypes[10]
+	mi := &file_api_lobbyv1_cluster_proto_msgTypes[11]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -962,7 +1054,7 @@ func (x *ApplyGameRequest) String() string {
 func (*ApplyGameRequest) ProtoMessage() {}
 
 func (x *ApplyGameRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_api_lobbyv1_cluster_proto_msgTypes[10]
+	mi := &file_api_lobbyv1_cluster_proto_msgTypes[11]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -975,7 +1067,7 @@ func (x *ApplyGameRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ApplyGameRequest.ProtoReflect.Descriptor instead.
 func (*ApplyGameRequest) Descriptor() ([]byte, []int) {
-	return file_api_lobbyv1_cluster_proto_rawDescGZIP(), []int{10}
+	return file_api_lobbyv1_cluster_proto_rawDescGZIP(), []int{11}
 }
 
 func (x *ApplyGameRequest) GetFile() string {
@@ -1018,7 +1110,7 @@ type ApplyGameResponse struct {
 
 func (x *ApplyGameResponse) Reset() {
 	*x = ApplyGameResponse{}
-	mi := &file_api_lobbyv1_cluster_proto_msgTypes[11]
+	mi := &file_api_lobbyv1_cluster_proto_msgTypes[12]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1030,7 +1122,7 @@ func (x *ApplyGameResponse) String() string {
 func (*ApplyGameResponse) ProtoMessage() {}
 
 func (x *ApplyGameResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_api_lobbyv1_cluster_proto_msgTypes[11]
+	mi := &file_api_lobbyv1_cluster_proto_msgTypes[12]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1043,7 +1135,7 @@ func (x *ApplyGameResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ApplyGameResponse.ProtoReflect.Descriptor instead.
 func (*ApplyGameResponse) Descriptor() ([]byte, []int) {
-	return file_api_lobbyv1_cluster_proto_rawDescGZIP(), []int{11}
+	return file_api_lobbyv1_cluster_proto_rawDescGZIP(), []int{12}
 }
 
 func (x *ApplyGameResponse) GetChanges() []string {
@@ -1068,7 +1160,7 @@ type GetGameRequest struct {
 
 func (x *GetGameRequest) Reset() {
 	*x = GetGameRequest{}
-	mi := &file_api_lobbyv1_cluster_proto_msgTypes[12]
+	mi := &file_api_lobbyv1_cluster_proto_msgTypes[13]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1080,7 +1172,7 @@ func (x *GetGameRequest) String() string {
 func (*GetGameRequest) ProtoMessage() {}
 
 func (x *GetGameRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_api_lobbyv1_cluster_proto_msgTypes[12]
+	mi := &file_api_lobbyv1_cluster_proto_msgTypes[13]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1093,7 +1185,7 @@ func (x *GetGameRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use GetGameRequest.ProtoReflect.Descriptor instead.
 func (*GetGameRequest) Descriptor() ([]byte, []int) {
-	return file_api_lobbyv1_cluster_proto_rawDescGZIP(), []int{12}
+	return file_api_lobbyv1_cluster_proto_rawDescGZIP(), []int{13}
 }
 
 type GetGameResponse struct {
@@ -1108,7 +1200,7 @@ type GetGameResponse struct {
 
 func (x *GetGameResponse) Reset() {
 	*x = GetGameResponse{}
-	mi := &file_api_lobbyv1_cluster_proto_msgTypes[13]
+	mi := &file_api_lobbyv1_cluster_proto_msgTypes[14]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1120,7 +1212,7 @@ func (x *GetGameResponse) String() string {
 func (*GetGameResponse) ProtoMessage() {}
 
 func (x *GetGameResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_api_lobbyv1_cluster_proto_msgTypes[13]
+	mi := &file_api_lobbyv1_cluster_proto_msgTypes[14]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1133,7 +1225,7 @@ func (x *GetGameResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use GetGameResponse.ProtoReflect.Descriptor instead.
 func (*GetGameResponse) Descriptor() ([]byte, []int) {
-	return file_api_lobbyv1_cluster_proto_rawDescGZIP(), []int{13}
+	return file_api_lobbyv1_cluster_proto_rawDescGZIP(), []int{14}
 }
 
 func (x *GetGameResponse) GetVersion() uint64 {
@@ -1158,7 +1250,7 @@ type ListGameVersionsRequest struct {
 
 func (x *ListGameVersionsRequest) Reset() {
 	*x = ListGameVersionsRequest{}
-	mi := &file_api_lobbyv1_cluster_proto_msgTypes[14]
+	mi := &file_api_lobbyv1_cluster_proto_msgTypes[15]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1170,7 +1262,7 @@ func (x *ListGameVersionsRequest) String() string {
 func (*ListGameVersionsRequest) ProtoMessage() {}
 
 func (x *ListGameVersionsRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_api_lobbyv1_cluster_proto_msgTypes[14]
+	mi := &file_api_lobbyv1_cluster_proto_msgTypes[15]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1183,7 +1275,7 @@ func (x *ListGameVersionsRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ListGameVersionsRequest.ProtoReflect.Descriptor instead.
 func (*ListGameVersionsRequest) Descriptor() ([]byte, []int) {
-	return file_api_lobbyv1_cluster_proto_rawDescGZIP(), []int{14}
+	return file_api_lobbyv1_cluster_proto_rawDescGZIP(), []int{15}
 }
 
 type ListGameVersionsResponse struct {
@@ -1196,7 +1288,7 @@ type ListGameVersionsResponse struct {
 
 func (x *ListGameVersionsResponse) Reset() {
 	*x = ListGameVersionsResponse{}
-	mi := &file_api_lobbyv1_cluster_proto_msgTypes[15]
+	mi := &file_api_lobbyv1_cluster_proto_msgTypes[16]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1208,7 +1300,7 @@ func (x *ListGameVersionsResponse) String() string {
 func (*ListGameVersionsResponse) ProtoMessage() {}
 
 func (x *ListGameVersionsResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_api_lobbyv1_cluster_proto_msgTypes[15]
+	mi := &file_api_lobbyv1_cluster_proto_msgTypes[16]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1221,7 +1313,7 @@ func (x *ListGameVersionsResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ListGameVersionsResponse.ProtoReflect.Descriptor instead.
 func (*ListGameVersionsResponse) Descriptor() ([]byte, []int) {
-	return file_api_lobbyv1_cluster_proto_rawDescGZIP(), []int{15}
+	return file_api_lobbyv1_cluster_proto_rawDescGZIP(), []int{16}
 }
 
 func (x *ListGameVersionsResponse) GetVersions() []*GameVersion {
@@ -1247,7 +1339,7 @@ type GameVersion struct {
 
 func (x *GameVersion) Reset() {
 	*x = GameVersion{}
-	mi := &file_api_lobbyv1_cluster_proto_msgTypes[16]
+	mi := &file_api_lobbyv1_cluster_proto_msgTypes[17]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1259,7 +1351,7 @@ func (x *GameVersion) String() string {
 func (*GameVersion) ProtoMessage() {}
 
 func (x *GameVersion) ProtoReflect() protoreflect.Message {
-	mi := &file_api_lobbyv1_cluster_proto_msgTypes[16]
+	mi := &file_api_lobbyv1_cluster_proto_msgTypes[17]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1272,7 +1364,7 @@ func (x *GameVersion) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use GameVersion.ProtoReflect.Descriptor instead.
 func (*GameVersion) Descriptor() ([]byte, []int) {
-	return file_api_lobbyv1_cluster_proto_rawDescGZIP(), []int{16}
+	return file_api_lobbyv1_cluster_proto_rawDescGZIP(), []int{17}
 }
 
 func (x *GameVersion) GetVersion() uint64 {
@@ -1324,7 +1416,7 @@ type RollBackGameRequest struct {
 
 func (x *RollBackGameRequest) Reset() {
 	*x = RollBackGameRequest{}
-	mi := &file_api_lobbyv1_cluster_proto_msgTypes[17]
+	mi := &file_api_lobbyv1_cluster_proto_msgTypes[18]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1336,7 +1428,7 @@ func (x *RollBackGameRequest) String() string {
 func (*RollBackGameRequest) ProtoMessage() {}
 
 func (x *RollBackGameRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_api_lobbyv1_cluster_proto_msgTypes[17]
+	mi := &file_api_lobbyv1_cluster_proto_msgTypes[18]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1349,7 +1441,7 @@ func (x *RollBackGameRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use RollBackGameRequest.ProtoReflect.Descriptor instead.
 func (*RollBackGameRequest) Descriptor() ([]byte, []int) {
-	return file_api_lobbyv1_cluster_proto_rawDescGZIP(), []int{17}
+	return file_api_lobbyv1_cluster_proto_rawDescGZIP(), []int{18}
 }
 
 func (x *RollBackGameRequest) GetVersion() uint64 {
@@ -1393,7 +1485,7 @@ type RollBackGameResponse struct {
 
 func (x *RollBackGameResponse) Reset() {
 	*x = RollBackGameResponse{}
-	mi := &file_api_lobbyv1_cluster_proto_msgTypes[18]
+	mi := &file_api_lobbyv1_cluster_proto_msgTypes[19]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1405,7 +1497,7 @@ func (x *RollBackGameResponse) String() string {
 func (*RollBackGameResponse) ProtoMessage() {}
 
 func (x *RollBackGameResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_api_lobbyv1_cluster_proto_msgTypes[18]
+	mi := &file_api_lobbyv1_cluster_proto_msgTypes[19]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1418,7 +1510,7 @@ func (x *RollBackGameResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use RollBackGameResponse.ProtoReflect.Descriptor instead.
 func (*RollBackGameResponse) Descriptor() ([]byte, []int) {
-	return file_api_lobbyv1_cluster_proto_rawDescGZIP(), []int{18}
+	return file_api_lobbyv1_cluster_proto_rawDescGZIP(), []int{19}
 }
 
 func (x *RollBackGameResponse) GetChanges() []string {
@@ -1455,7 +1547,7 @@ type Key struct {
 
 func (x *Key) Reset() {
 	*x = Key{}
-	mi := &file_api_lobbyv1_cluster_proto_msgTypes[19]
+	mi := &file_api_lobbyv1_cluster_proto_msgTypes[20]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1467,7 +1559,7 @@ func (x *Key) String() string {
 func (*Key) ProtoMessage() {}
 
 func (x *Key) ProtoReflect() protoreflect.Message {
-	mi := &file_api_lobbyv1_cluster_proto_msgTypes[19]
+	mi := &file_api_lobbyv1_cluster_proto_msgTypes[20]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1480,7 +1572,7 @@ func (x *Key) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Key.ProtoReflect.Descriptor instead.
 func (*Key) Descriptor() ([]byte, []int) {
-	return file_api_lobbyv1_cluster_proto_rawDescGZIP(), []int{19}
+	return file_api_lobbyv1_cluster_proto_rawDescGZIP(), []int{20}
 }
 
 func (x *Key) GetId() string {
@@ -1522,7 +1614,7 @@ type CreateKeyRequest struct {
 
 func (x *CreateKeyRequest) Reset() {
 	*x = CreateKeyRequest{}
-	mi := &file_api_lobbyv1_cluster_proto_msgTypes[20]
+	mi := &file_api_lobbyv1_cluster_proto_msgTypes[21]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1534,7 +1626,7 @@ func (x *CreateKeyRequest) String() string {
 func (*CreateKeyRequest) ProtoMessage() {}
 
 func (x *CreateKeyRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_api_lobbyv1_cluster_proto_msgTypes[20]
+	mi := &file_api_lobbyv1_cluster_proto_msgTypes[21]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1547,7 +1639,7 @@ func (x *CreateKeyRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use CreateKeyRequest.ProtoReflect.Descriptor instead.
 func (*CreateKeyRequest) Descriptor() ([]byte, []int) {
-	return file_api_lobbyv1_cluster_proto_rawDescGZIP(), []int{20}
+	return file_api_lobbyv1_cluster_proto_rawDescGZIP(), []int{21}
 }
 
 func (x *CreateKeyRequest) GetName() string {
@@ -1582,7 +1674,7 @@ type CreateKeyResponse struct {
 
 func (x *CreateKeyResponse) Reset() {
 	*x = CreateKeyResponse{}
-	mi := &file_api_lobbyv1_cluster_proto_msgTypes[21]
+	mi := &file_api_lobbyv1_cluster_proto_msgTypes[22]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1594,7 +1686,7 @@ func (x *CreateKeyResponse) String() string {
 func (*CreateKeyResponse) ProtoMessage() {}
 
 func (x *CreateKeyResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_api_lobbyv1_cluster_proto_msgTypes[21]
+	mi := &file_api_lobbyv1_cluster_proto_msgTypes[22]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1607,7 +1699,7 @@ func (x *CreateKeyResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use CreateKeyResponse.ProtoReflect.Descriptor instead.
 func (*CreateKeyResponse) Descriptor() ([]byte, []int) {
-	return file_api_lobbyv1_cluster_proto_rawDescGZIP(), []int{21}
+	return file_api_lobbyv1_cluster_proto_rawDescGZIP(), []int{22}
 }
 
 func (x *CreateKeyResponse) GetKey() *Key {
@@ -1632,7 +1724,7 @@ type ListKeysRequest struct {
 
 func (x *ListKeysRequest) Reset() {
 	*x = ListKeysRequest{}
-	mi := &file_api_lobbyv1_cluster_proto_msgTypes[22]
+	mi := &file_api_lobbyv1_cluster_proto_msgTypes[23]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1644,7 +1736,7 @@ func (x *ListKeysRequest) String() string {
 func (*ListKeysRequest) ProtoMessage() {}
 
 func (x *ListKeysRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_api_lobbyv1_cluster_proto_msgTypes[22]
+	mi := &file_api_lobbyv1_cluster_proto_msgTypes[23]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1657,7 +1749,7 @@ func (x *ListKeysRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ListKeysRequest.ProtoReflect.Descriptor instead.
 func (*ListKeysRequest) Descriptor() ([]byte, []int) {
-	return file_api_lobbyv1_cluster_proto_rawDescGZIP(), []int{22}
+	return file_api_lobbyv1_cluster_proto_rawDescGZIP(), []int{23}
 }
 
 type ListKeysResponse struct {
@@ -1669,7 +1761,7 @@ type ListKeysResponse struct {
 
 func (x *ListKeysResponse) Reset() {
 	*x = ListKeysResponse{}
-	mi := &file_api_lobbyv1_cluster_proto_msgTypes[23]
+	mi := &file_api_lobbyv1_cluster_proto_msgTypes[24]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1681,7 +1773,7 @@ func (x *ListKeysResponse) String() string {
 func (*ListKeysResponse) ProtoMessage() {}
 
 func (x *ListKeysResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_api_lobbyv1_cluster_proto_msgTypes[23]
+	mi := &file_api_lobbyv1_cluster_proto_msgTypes[24]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1694,7 +1786,7 @@ func (x *ListKeysResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ListKeysResponse.ProtoReflect.Descriptor instead.
 func (*ListKeysResponse) Descriptor() ([]byte, []int) {
-	return file_api_lobbyv1_cluster_proto_rawDescGZIP(), []int{23}
+	return file_api_lobbyv1_cluster_proto_rawDescGZIP(), []int{24}
 }
 
 func (x *ListKeysResponse) GetKeys() []*Key {
@@ -1714,7 +1806,7 @@ type RevokeKeyRequest struct {
 
 func (x *RevokeKeyRequest) Reset() {
 	*x = RevokeKeyRequest{}
-	mi := &file_api_lobbyv1_cluster_proto_msgTypes[24]
+	mi := &file_api_lobbyv1_cluster_proto_msgTypes[25]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1726,7 +1818,7 @@ func (x *RevokeKeyRequest) String() string {
 func (*RevokeKeyRequest) ProtoMessage() {}
 
 func (x *RevokeKeyRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_api_lobbyv1_cluster_proto_msgTypes[24]
+	mi := &file_api_lobbyv1_cluster_proto_msgTypes[25]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1739,7 +1831,7 @@ func (x *RevokeKeyRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use RevokeKeyRequest.ProtoReflect.Descriptor instead.
 func (*RevokeKeyRequest) Descriptor() ([]byte, []int) {
-	return file_api_lobbyv1_cluster_proto_rawDescGZIP(), []int{24}
+	return file_api_lobbyv1_cluster_proto_rawDescGZIP(), []int{25}
 }
 
 func (x *RevokeKeyRequest) GetKeyId() string {
@@ -1764,7 +1856,7 @@ type RevokeKeyResponse struct {
 
 func (x *RevokeKeyResponse) Reset() {
 	*x = RevokeKeyResponse{}
-	mi := &file_api_lobbyv1_cluster_proto_msgTypes[25]
+	mi := &file_api_lobbyv1_cluster_proto_msgTypes[26]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1776,7 +1868,7 @@ func (x *RevokeKeyResponse) String() string {
 func (*RevokeKeyResponse) ProtoMessage() {}
 
 func (x *RevokeKeyResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_api_lobbyv1_cluster_proto_msgTypes[25]
+	mi := &file_api_lobbyv1_cluster_proto_msgTypes[26]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1789,7 +1881,7 @@ func (x *RevokeKeyResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use RevokeKeyResponse.ProtoReflect.Descriptor instead.
 func (*RevokeKeyResponse) Descriptor() ([]byte, []int) {
-	return file_api_lobbyv1_cluster_proto_rawDescGZIP(), []int{25}
+	return file_api_lobbyv1_cluster_proto_rawDescGZIP(), []int{26}
 }
 
 var File_api_lobbyv1_cluster_proto protoreflect.FileDescriptor
@@ -1797,7 +1889,7 @@ var File_api_lobbyv1_cluster_proto protoreflect.FileDescriptor
 const file_api_lobbyv1_cluster_proto_rawDesc = "" +
 	"\n" +
 	"\x19api/lobbyv1/cluster.proto\x12\blobby.v1\x1a\x17api/lobbyv1/limit.proto\x1a\x1egoogle/protobuf/duration.proto\x1a\x1fgoogle/protobuf/timestamp.proto\"\x12\n" +
-	"\x10GetStatusRequest\"\xcb\x02\n" +
+	"\x10GetStatusRequest\"\x95\x03\n" +
 	"\x11GetStatusResponse\x12\x1d\n" +
 	"\n" +
 	"cluster_id\x18\x01 \x01(\tR\tclusterId\x12$\n" +
@@ -1809,7 +1901,12 @@ const file_api_lobbyv1_cluster_proto_rawDesc = "" +
 	" \x01(\x05R\x06voters\x12\x18\n" +
 	"\asettled\x18\v \x01(\bR\asettled\x12)\n" +
 	"\x10unsettled_reason\x18\f \x01(\tR\x0funsettledReason\x12\x16\n" +
-	"\x06format\x18\r \x01(\rR\x06format\"\xf2\x02\n" +
+	"\x06format\x18\r \x01(\rR\x06format\x12!\n" +
+	"\fsplit_advice\x18( \x01(\tR\vsplitAdvice\x12%\n" +
+	"\x05split\x18) \x01(\v2\x0f.lobby.v1.SplitR\x05split\"3\n" +
+	"\x05Split\x12\x16\n" +
+	"\x06shards\x18\x01 \x01(\x05R\x06shards\x12\x12\n" +
+	"\x04done\x18\x02 \x01(\x05R\x04done\"\x86\x03\n" +
 	"\x04Node\x12\x0e\n" +
 	"\x02id\x18\x01 \x01(\tR\x02id\x12\x18\n" +
 	"\aaddress\x18\x02 \x01(\tR\aaddress\x12\x12\n" +
@@ -1827,7 +1924,8 @@ const file_api_lobbyv1_cluster_proto_rawDesc = "" +
 	"safeToStop\x12#\n" +
 	"\runsafe_reason\x18\v \x01(\tR\funsafeReason\x12\x1a\n" +
 	"\bstopping\x18\f \x01(\bR\bstopping\x12)\n" +
-	"\x05store\x18\r \x01(\v2\x13.lobby.v1.NodeStoreR\x05store\"\xc0\x01\n" +
+	"\x05store\x18\r \x01(\v2\x13.lobby.v1.NodeStoreR\x05store\x12\x12\n" +
+	"\x04load\x18( \x01(\x01R\x04load\"\xc0\x01\n" +
 	"\tNodeStore\x12\x10\n" +
 	"\x03url\x18\x01 \x01(\tR\x03url\x12\x16\n" +
 	"\x06chunks\x18\x02 \x01(\x03R\x06chunks\x12\x14\n" +
@@ -1835,7 +1933,7 @@ const file_api_lobbyv1_cluster_proto_rawDesc = "" +
 	"\n" +
 	"room_bytes\x18\x04 \x01(\x03R\troomBytes\x12)\n" +
 	"\x10unsettled_reason\x18\x05 \x01(\tR\x0funsettledReason\x12)\n" +
-	"\x10collection_error\x18\x06 \x01(\tR\x0fcollectionError\"\xf9\x01\n" +
+	"\x10collection_error\x18\x06 \x01(\tR\x0fcollectionError\"\x8d\x02\n" +
 	"\x05Shard\x12\x0e\n" +
 	"\x02id\x18\x01 \x01(\x05R\x02id\x12\x16\n" +
 	"\x06leader\x18\x02 \x01(\tR\x06leader\x12\x16\n" +
@@ -1845,7 +1943,8 @@ const file_api_lobbyv1_cluster_proto_rawDesc = "" +
 	"\fhashes_agree\x18\x06 \x01(\bR\vhashesAgree\x12\x16\n" +
 	"\x06outbox\x18\a \x01(\x05R\x06outbox\x12\x18\n" +
 	"\ajoining\x18\b \x03(\tR\ajoining\x12\x18\n" +
-	"\aleaving\x18\t \x03(\tR\aleaving\"P\n" +
+	"\aleaving\x18\t \x03(\tR\aleaving\x12\x12\n" +
+	"\x04load\x18( \x01(\x01R\x04load\"P\n" +
 	"\aReplica\x12\x17\n" +
 	"\anode_id\x18\x01 \x01(\tR\x06nodeId\x12\x18\n" +
 	"\aapplied\x18\x02 \x01(\x04R\aapplied\x12\x12\n" +
@@ -1984,90 +2083,92 @@ func file_api_lobbyv1_cluster_proto_rawDescGZIP() []byte {
 	return file_api_lobbyv1_cluster_proto_rawDescData
 }
 
-var file_api_lobbyv1_cluster_proto_msgTypes = make([]protoimpl.MessageInfo, 32)
+var file_api_lobbyv1_cluster_proto_msgTypes = make([]protoimpl.MessageInfo, 33)
 var file_api_lobbyv1_cluster_proto_goTypes = []any{
 	(*GetStatusRequest)(nil),         // 0: lobby.v1.GetStatusRequest
 	(*GetStatusResponse)(nil),        // 1: lobby.v1.GetStatusResponse
-	(*Node)(nil),                     // 2: lobby.v1.Node
-	(*NodeStore)(nil),                // 3: lobby.v1.NodeStore
-	(*Shard)(nil),                    // 4: lobby.v1.Shard
-	(*Replica)(nil),                  // 5: lobby.v1.Replica
-	(*Counts)(nil),                   // 6: lobby.v1.Counts
-	(*GetSummaryRequest)(nil),        // 7: lobby.v1.GetSummaryRequest
-	(*GetSummaryResponse)(nil),       // 8: lobby.v1.GetSummaryResponse
-	(*Summary)(nil),                  // 9: lobby.v1.Summary
-	(*ApplyGameRequest)(nil),         // 10: lobby.v1.ApplyGameRequest
-	(*ApplyGameResponse)(nil),        // 11: lobby.v1.ApplyGameResponse
-	(*GetGameRequest)(nil),           // 12: lobby.v1.GetGameRequest
-	(*GetGameResponse)(nil),          // 13: lobby.v1.GetGameResponse
-	(*ListGameVersionsRequest)(nil),  // 14: lobby.v1.ListGameVersionsRequest
-	(*ListGameVersionsResponse)(nil), // 15: lobby.v1.ListGameVersionsResponse
-	(*GameVersion)(nil),              // 16: lobby.v1.GameVersion
-	(*RollBackGameRequest)(nil),      // 17: lobby.v1.RollBackGameRequest
-	(*RollBackGameResponse)(nil),     // 18: lobby.v1.RollBackGameResponse
-	(*Key)(nil),                      // 19: lobby.v1.Key
-	(*CreateKeyRequest)(nil),         // 20: lobby.v1.CreateKeyRequest
-	(*CreateKeyResponse)(nil),        // 21: lobby.v1.CreateKeyResponse
-	(*ListKeysRequest)(nil),          // 22: lobby.v1.ListKeysRequest
-	(*ListKeysResponse)(nil),         // 23: lobby.v1.ListKeysResponse
-	(*RevokeKeyRequest)(nil),         // 24: lobby.v1.RevokeKeyRequest
-	(*RevokeKeyResponse)(nil),        // 25: lobby.v1.RevokeKeyResponse
-	nil,                              // 26: lobby.v1.Counts.RoomsEntry
-	nil,                              // 27: lobby.v1.Counts.InstancesEntry
-	nil,                              // 28: lobby.v1.Counts.SeatsEntry
-	nil,                              // 29: lobby.v1.Counts.HostsEntry
-	nil,                              // 30: lobby.v1.Counts.MatchesEntry
-	nil,                              // 31: lobby.v1.Counts.QueuedPlayersEntry
-	(*durationpb.Duration)(nil),      // 32: google.protobuf.Duration
-	(*timestamppb.Timestamp)(nil),    // 33: google.protobuf.Timestamp
+	(*Split)(nil),                    // 2: lobby.v1.Split
+	(*Node)(nil),                     // 3: lobby.v1.Node
+	(*NodeStore)(nil),                // 4: lobby.v1.NodeStore
+	(*Shard)(nil),                    // 5: lobby.v1.Shard
+	(*Replica)(nil),                  // 6: lobby.v1.Replica
+	(*Counts)(nil),                   // 7: lobby.v1.Counts
+	(*GetSummaryRequest)(nil),        // 8: lobby.v1.GetSummaryRequest
+	(*GetSummaryResponse)(nil),       // 9: lobby.v1.GetSummaryResponse
+	(*Summary)(nil),                  // 10: lobby.v1.Summary
+	(*ApplyGameRequest)(nil),         // 11: lobby.v1.ApplyGameRequest
+	(*ApplyGameResponse)(nil),        // 12: lobby.v1.ApplyGameResponse
+	(*GetGameRequest)(nil),           // 13: lobby.v1.GetGameRequest
+	(*GetGameResponse)(nil),          // 14: lobby.v1.GetGameResponse
+	(*ListGameVersionsRequest)(nil),  // 15: lobby.v1.ListGameVersionsRequest
+	(*ListGameVersionsResponse)(nil), // 16: lobby.v1.ListGameVersionsResponse
+	(*GameVersion)(nil),              // 17: lobby.v1.GameVersion
+	(*RollBackGameRequest)(nil),      // 18: lobby.v1.RollBackGameRequest
+	(*RollBackGameResponse)(nil),     // 19: lobby.v1.RollBackGameResponse
+	(*Key)(nil),                      // 20: lobby.v1.Key
+	(*CreateKeyRequest)(nil),         // 21: lobby.v1.CreateKeyRequest
+	(*CreateKeyResponse)(nil),        // 22: lobby.v1.CreateKeyResponse
+	(*ListKeysRequest)(nil),          // 23: lobby.v1.ListKeysRequest
+	(*ListKeysResponse)(nil),         // 24: lobby.v1.ListKeysResponse
+	(*RevokeKeyRequest)(nil),         // 25: lobby.v1.RevokeKeyRequest
+	(*RevokeKeyResponse)(nil),        // 26: lobby.v1.RevokeKeyResponse
+	nil,                              // 27: lobby.v1.Counts.RoomsEntry
+	nil,                              // 28: lobby.v1.Counts.InstancesEntry
+	nil,                              // 29: lobby.v1.Counts.SeatsEntry
+	nil,                              // 30: lobby.v1.Counts.HostsEntry
+	nil,                              // 31: lobby.v1.Counts.MatchesEntry
+	nil,                              // 32: lobby.v1.Counts.QueuedPlayersEntry
+	(*durationpb.Duration)(nil),      // 33: google.protobuf.Duration
+	(*timestamppb.Timestamp)(nil),    // 34: google.protobuf.Timestamp
 }
 var file_api_lobbyv1_cluster_proto_depIdxs = []int32{
-	2,  // 0: lobby.v1.GetStatusResponse.nodes:type_name -> lobby.v1.Node
-	4,  // 1: lobby.v1.GetStatusResponse.shards:type_name -> lobby.v1.Shard
-	4,  // 2: lobby.v1.GetStatusResponse.control:type_name -> lobby.v1.Shard
-	6,  // 3: lobby.v1.GetStatusResponse.counts:type_name -> lobby.v1.Counts
-	3,  // 4: lobby.v1.Node.store:type_name -> lobby.v1.NodeStore
-	5,  // 5: lobby.v1.Shard.replicas:type_name -> lobby.v1.Replica
-	26, // 6: lobby.v1.Counts.rooms:type_name -> lobby.v1.Counts.RoomsEntry
-	27, // 7: lobby.v1.Counts.instances:type_name -> lobby.v1.Counts.InstancesEntry
-	28, // 8: lobby.v1.Counts.seats:type_name -> lobby.v1.Counts.SeatsEntry
-	29, // 9: lobby.v1.Counts.hosts:type_name -> lobby.v1.Counts.HostsEntry
-	30, // 10: lobby.v1.Counts.matches:type_name -> lobby.v1.Counts.MatchesEntry
-	31, // 11: lobby.v1.Counts.queued_players:type_name -> lobby.v1.Counts.QueuedPlayersEntry
-	9,  // 12: lobby.v1.GetSummaryResponse.summary:type_name -> lobby.v1.Summary
-	9,  // 13: lobby.v1.GetSummaryResponse.earlier:type_name -> lobby.v1.Summary
-	32, // 14: lobby.v1.GetSummaryResponse.interval:type_name -> google.protobuf.Duration
-	33, // 15: lobby.v1.Summary.at:type_name -> google.protobuf.Timestamp
-	6,  // 16: lobby.v1.Summary.counts:type_name -> lobby.v1.Counts
-	32, // 17: lobby.v1.Summary.average_wait:type_name -> google.protobuf.Duration
-	16, // 18: lobby.v1.ListGameVersionsResponse.versions:type_name -> lobby.v1.GameVersion
-	33, // 19: lobby.v1.GameVersion.applied_at:type_name -> google.protobuf.Timestamp
-	33, // 20: lobby.v1.Key.created_at:type_name -> google.protobuf.Timestamp
-	19, // 21: lobby.v1.CreateKeyResponse.key:type_name -> lobby.v1.Key
-	19, // 22: lobby.v1.ListKeysResponse.keys:type_name -> lobby.v1.Key
-	0,  // 23: lobby.v1.ClusterService.GetStatus:input_type -> lobby.v1.GetStatusRequest
-	7,  // 24: lobby.v1.ClusterService.GetSummary:input_type -> lobby.v1.GetSummaryRequest
-	10, // 25: lobby.v1.ClusterService.ApplyGame:input_type -> lobby.v1.ApplyGameRequest
-	12, // 26: lobby.v1.ClusterService.GetGame:input_type -> lobby.v1.GetGameRequest
-	14, // 27: lobby.v1.ClusterService.ListGameVersions:input_type -> lobby.v1.ListGameVersionsRequest
-	17, // 28: lobby.v1.ClusterService.RollBackGame:input_type -> lobby.v1.RollBackGameRequest
-	20, // 29: lobby.v1.ClusterService.CreateKey:input_type -> lobby.v1.CreateKeyRequest
-	22, // 30: lobby.v1.ClusterService.ListKeys:input_type -> lobby.v1.ListKeysRequest
-	24, // 31: lobby.v1.ClusterService.RevokeKey:input_type -> lobby.v1.RevokeKeyRequest
-	1,  // 32: lobby.v1.ClusterService.GetStatus:output_type -> lobby.v1.GetStatusResponse
-	8,  // 33: lobby.v1.ClusterService.GetSummary:output_type -> lobby.v1.GetSummaryResponse
-	11, // 34: lobby.v1.ClusterService.ApplyGame:output_type -> lobby.v1.ApplyGameResponse
-	13, // 35: lobby.v1.ClusterService.GetGame:output_type -> lobby.v1.GetGameResponse
-	15, // 36: lobby.v1.ClusterService.ListGameVersions:output_type -> lobby.v1.ListGameVersionsResponse
-	18, // 37: lobby.v1.ClusterService.RollBackGame:output_type -> lobby.v1.RollBackGameResponse
-	21, // 38: lobby.v1.ClusterService.CreateKey:output_type -> lobby.v1.CreateKeyResponse
-	23, // 39: lobby.v1.ClusterService.ListKeys:output_type -> lobby.v1.ListKeysResponse
-	25, // 40: lobby.v1.ClusterService.RevokeKey:output_type -> lobby.v1.RevokeKeyResponse
-	32, // [32:41] is the sub-list for method output_type
-	23, // [23:32] is the sub-list for method input_type
-	23, // [23:23] is the sub-list for extension type_name
-	23, // [23:23] is the sub-list for extension extendee
-	0,  // [0:23] is the sub-list for field type_name
+	3,  // 0: lobby.v1.GetStatusResponse.nodes:type_name -> lobby.v1.Node
+	5,  // 1: lobby.v1.GetStatusResponse.shards:type_name -> lobby.v1.Shard
+	5,  // 2: lobby.v1.GetStatusResponse.control:type_name -> lobby.v1.Shard
+	7,  // 3: lobby.v1.GetStatusResponse.counts:type_name -> lobby.v1.Counts
+	2,  // 4: lobby.v1.GetStatusResponse.split:type_name -> lobby.v1.Split
+	4,  // 5: lobby.v1.Node.store:type_name -> lobby.v1.NodeStore
+	6,  // 6: lobby.v1.Shard.replicas:type_name -> lobby.v1.Replica
+	27, // 7: lobby.v1.Counts.rooms:type_name -> lobby.v1.Counts.RoomsEntry
+	28, // 8: lobby.v1.Counts.instances:type_name -> lobby.v1.Counts.InstancesEntry
+	29, // 9: lobby.v1.Counts.seats:type_name -> lobby.v1.Counts.SeatsEntry
+	30, // 10: lobby.v1.Counts.hosts:type_name -> lobby.v1.Counts.HostsEntry
+	31, // 11: lobby.v1.Counts.matches:type_name -> lobby.v1.Counts.MatchesEntry
+	32, // 12: lobby.v1.Counts.queued_players:type_name -> lobby.v1.Counts.QueuedPlayersEntry
+	10, // 13: lobby.v1.GetSummaryResponse.summary:type_name -> lobby.v1.Summary
+	10, // 14: lobby.v1.GetSummaryResponse.earlier:type_name -> lobby.v1.Summary
+	33, // 15: lobby.v1.GetSummaryResponse.interval:type_name -> google.protobuf.Duration
+	34, // 16: lobby.v1.Summary.at:type_name -> google.protobuf.Timestamp
+	7,  // 17: lobby.v1.Summary.counts:type_name -> lobby.v1.Counts
+	33, // 18: lobby.v1.Summary.average_wait:type_name -> google.protobuf.Duration
+	17, // 19: lobby.v1.ListGameVersionsResponse.versions:type_name -> lobby.v1.GameVersion
+	34, // 20: lobby.v1.GameVersion.applied_at:type_name -> google.protobuf.Timestamp
+	34, // 21: lobby.v1.Key.created_at:type_name -> google.protobuf.Timestamp
+	20, // 22: lobby.v1.CreateKeyResponse.key:type_name -> lobby.v1.Key
+	20, // 23: lobby.v1.ListKeysResponse.keys:type_name -> lobby.v1.Key
+	0,  // 24: lobby.v1.ClusterService.GetStatus:input_type -> lobby.v1.GetStatusRequest
+	8,  // 25: lobby.v1.ClusterService.GetSummary:input_type -> lobby.v1.GetSummaryRequest
+	11, // 26: lobby.v1.ClusterService.ApplyGame:input_type -> lobby.v1.ApplyGameRequest
+	13, // 27: lobby.v1.ClusterService.GetGame:input_type -> lobby.v1.GetGameRequest
+	15, // 28: lobby.v1.ClusterService.ListGameVersions:input_type -> lobby.v1.ListGameVersionsRequest
+	18, // 29: lobby.v1.ClusterService.RollBackGame:input_type -> lobby.v1.RollBackGameRequest
+	21, // 30: lobby.v1.ClusterService.CreateKey:input_type -> lobby.v1.CreateKeyRequest
+	23, // 31: lobby.v1.ClusterService.ListKeys:input_type -> lobby.v1.ListKeysRequest
+	25, // 32: lobby.v1.ClusterService.RevokeKey:input_type -> lobby.v1.RevokeKeyRequest
+	1,  // 33: lobby.v1.ClusterService.GetStatus:output_type -> lobby.v1.GetStatusResponse
+	9,  // 34: lobby.v1.ClusterService.GetSummary:output_type -> lobby.v1.GetSummaryResponse
+	12, // 35: lobby.v1.ClusterService.ApplyGame:output_type -> lobby.v1.ApplyGameResponse
+	14, // 36: lobby.v1.ClusterService.GetGame:output_type -> lobby.v1.GetGameResponse
+	16, // 37: lobby.v1.ClusterService.ListGameVersions:output_type -> lobby.v1.ListGameVersionsResponse
+	19, // 38: lobby.v1.ClusterService.RollBackGame:output_type -> lobby.v1.RollBackGameResponse
+	22, // 39: lobby.v1.ClusterService.CreateKey:output_type -> lobby.v1.CreateKeyResponse
+	24, // 40: lobby.v1.ClusterService.ListKeys:output_type -> lobby.v1.ListKeysResponse
+	26, // 41: lobby.v1.ClusterService.RevokeKey:output_type -> lobby.v1.RevokeKeyResponse
+	33, // [33:42] is the sub-list for method output_type
+	24, // [24:33] is the sub-list for method input_type
+	24, // [24:24] is the sub-list for extension type_name
+	24, // [24:24] is the sub-list for extension extendee
+	0,  // [0:24] is the sub-list for field type_name
 }
 
 func init() { file_api_lobbyv1_cluster_proto_init() }
@@ -2076,15 +2177,15 @@ func file_api_lobbyv1_cluster_proto_init() {
 		return
 	}
 	file_api_lobbyv1_limit_proto_init()
-	file_api_lobbyv1_cluster_proto_msgTypes[10].OneofWrappers = []any{}
-	file_api_lobbyv1_cluster_proto_msgTypes[17].OneofWrappers = []any{}
+	file_api_lobbyv1_cluster_proto_msgTypes[11].OneofWrappers = []any{}
+	file_api_lobbyv1_cluster_proto_msgTypes[18].OneofWrappers = []any{}
 	type x struct{}
 	out := protoimpl.TypeBuilder{
 		File: protoimpl.DescBuilder{
 			GoPackagePath: reflect.TypeOf(x{}).PkgPath(),
 			RawDescriptor: unsafe.Slice(unsafe.StringData(file_api_lobbyv1_cluster_proto_rawDesc), len(file_api_lobbyv1_cluster_proto_rawDesc)),
 			NumEnums:      0,
-			NumMessages:   32,
+			NumMessages:   33,
 			NumExtensions: 0,
 			NumServices:   1,
 		},

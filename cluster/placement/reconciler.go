@@ -73,6 +73,8 @@ type Config struct {
 	SteadyAfter time.Duration
 	// ForgetAfter is how long a lost node stays listed once it holds nothing.
 	ForgetAfter time.Duration
+	// AutoSplit doubles the data shards when there are too few for the nodes.
+	AutoSplit bool
 }
 
 // A reconciler lasts for one term of the control shard's leader. All that it needs
@@ -113,9 +115,9 @@ func (r *reconciler) round(ctx context.Context) (busy bool) {
 	answers := r.Surveyor.Survey(ctx, append(wire.IDs(peers), r.Node))
 	r.health.note(time.Now(), peers, answers)
 	membership := r.Membership.Latest()
-	r.Metrics.seen.Store(&observation{membership, answers})
-
 	leaders := leadersIn(answers, len(membership.Shards))
+	r.Metrics.seen.Store(&observation{membership, answers, plan.SplitAdvice(r.cluster(membership, leaders)) != ""})
+
 	next := proto.CloneOf(membership)
 	followSplit(next, leaders)
 	r.reshape(ctx, next, leaders)
@@ -135,6 +137,9 @@ func (r *reconciler) round(ctx context.Context) (busy bool) {
 	})
 	if membership.Revision == 0 || !proto.Equal(next, membership) {
 		r.amend(ctx, membership, next, moves)
+		return true
+	}
+	if r.splitForNewNodes(ctx, membership, c) {
 		return true
 	}
 	r.spreadLeaders(ctx, c)

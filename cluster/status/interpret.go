@@ -63,7 +63,20 @@ func (c *Cluster) interpret(membership *pb.Membership, loads map[fsm.Shard]float
 		}
 	}
 	planned := c.planned(membership)
-	c.Unsettled, c.SplitAdvice = c.unsettled(membership, planned), plan.SplitAdvice(planned)
+	c.Unsettled = c.unsettled(membership, planned)
+	if c.Splitting = membership.Splitting; !c.Splitting {
+		c.SplitAdvice = plan.SplitAdvice(planned)
+	}
+}
+
+// SplitDone counts the data shards that have done their part of the last split.
+func (c *Cluster) SplitDone() (done int) {
+	for _, s := range c.Shards {
+		if s.Shard != fsm.Control && s.Shards == len(c.Shards)-1 && !s.Settling {
+			done++
+		}
+	}
+	return done
 }
 
 // planned returns the cluster as the planner will see it, once every node that is alive is steady.

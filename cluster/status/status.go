@@ -22,6 +22,8 @@ type Cluster struct {
 	// Unsettled is empty if every voter is working and nothing is due to move.
 	// Otherwise it gives one reason why not.
 	Unsettled string
+	// Splitting reports that the data shards have been doubled, and some have work left.
+	Splitting bool
 	// SplitAdvice says why the data shards should be doubled, if they should.
 	SplitAdvice string
 }

@@ -78,7 +78,7 @@ func (p Process) Root() *cobra.Command {
 	}
 	group("Run", p.dev(), p.server(), p.agent())
 	group("Set up", p.keygen(), p.keys(), p.builds(), p.apply(), p.game())
-	group("Look and operate", p.status(), p.nodes(), p.rooms(), p.players(), p.ban(), p.pardon(), p.queues(), p.instances(), p.hosts(), p.regions(), p.fleets(), p.matches(), p.events(), p.backup(), p.call(), p.bench())
+	group("Look and operate", p.status(), p.nodes(), p.shards(), p.rooms(), p.players(), p.ban(), p.pardon(), p.queues(), p.instances(), p.hosts(), p.regions(), p.fleets(), p.matches(), p.events(), p.backup(), p.call(), p.bench())
 	group("Try a game", p.demo(), p.exampleServer(), p.bumpersServer(), p.checkServer(), p.simulate())
 	addCompletion(root)
 	return root

@@ -4,7 +4,6 @@ import (
 	"cmp"
 	"context"
 	"errors"
-	"fmt"
 	"slices"
 	"strings"
 	"time"
@@ -47,14 +46,8 @@ func (p printer) showStatus(status *lobbyv1.GetStatusResponse) {
 	p.line("")
 	p.showNodes(status)
 	p.line("")
-	shards := slices.DeleteFunc(append([]*lobbyv1.Shard{status.Control}, status.Shards...), func(s *lobbyv1.Shard) bool { return s == nil })
-	table(p, "shards", shards, row{"SHARD", "LEADER", "TERM", "ANSWERING", "HASHES", "OUTBOX", "VOTERS"}, func(s *lobbyv1.Shard) row {
-		return row{
-			either(s.Id == 0, "control", fmt.Sprint(s.Id)), cmp.Or(s.Leader, "none"), s.Term,
-			fmt.Sprintf("%d/%d", len(s.Replicas), len(s.Voters)), either(compared(s), "agree", "unconfirmed"),
-			s.Outbox, strings.Join(s.Voters, ",") + marked(" +", s.Joining) + marked(" -", s.Leaving),
-		}
-	})
+	p.showShards(status)
+	shards := allShards(status)
 	p.line("")
 	if len(shards) == 0 {
 		p.line("The cluster forms once --bootstrap-expect nodes have found each other through --join.")

@@ -120,6 +120,7 @@ func (h handlers) routes() []*rpc.Route {
 		rpc.Unary(lobby.NodeServiceDrainNodeProcedure, rpc.Admins, h.nodes.DrainNode),
 		rpc.Unary(lobby.NodeServiceRemoveNodeProcedure, rpc.Admins, h.nodes.RemoveNode),
 		rpc.Unary(lobby.NodeServiceSetVotersProcedure, rpc.Admins, h.nodes.SetVoters),
+		rpc.Unary(lobby.NodeServiceSplitShardsProcedure, rpc.Admins, h.nodes.SplitShards),
 
 		rpc.Unary(lobby.SigningServiceListSigningKeysProcedure, rpc.Operators, h.keys.ListSigningKeys),
 		rpc.Unary(lobby.SigningServiceRotateSigningKeysProcedure, rpc.Admins, h.keys.RotateSigningKeys),

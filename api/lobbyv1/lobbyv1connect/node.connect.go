@@ -39,6 +39,8 @@ const (
 	NodeServiceRemoveNodeProcedure = "/lobby.v1.NodeService/RemoveNode"
 	// NodeServiceSetVotersProcedure is the fully-qualified name of the NodeService's SetVoters RPC.
 	NodeServiceSetVotersProcedure = "/lobby.v1.NodeService/SetVoters"
+	// NodeServiceSplitShardsProcedure is the fully-qualified name of the NodeService's SplitShards RPC.
+	NodeServiceSplitShardsProcedure = "/lobby.v1.NodeService/SplitShards"
 )
 
 // NodeServiceClient is a client for the lobby.v1.NodeService service.
@@ -49,6 +51,8 @@ type NodeServiceClient interface {
 	RemoveNode(context.Context, *lobbyv1.RemoveNodeRequest) (*lobbyv1.RemoveNodeResponse, error)
 	// SetVoters changes how many voters each shard has.
 	SetVoters(context.Context, *lobbyv1.SetVotersRequest) (*lobbyv1.SetVotersResponse, error)
+	// SplitShards doubles the data shards, while players play. It cannot be undone.
+	SplitShards(context.Context, *lobbyv1.SplitShardsRequest) (*lobbyv1.SplitShardsResponse, error)
 }
 
 // NewNodeServiceClient constructs a client for the lobby.v1.NodeService service. By default, it
@@ -80,14 +84,21 @@ func NewNodeServiceClient(httpClient connect.HTTPClient, baseURL string, opts ..
 			connect.WithSchema(nodeServiceMethods.ByName("SetVoters")),
 			connect.WithClientOptions(opts...),
 		),
+		splitShards: connect.NewClient[lobbyv1.SplitShardsRequest, lobbyv1.SplitShardsResponse](
+			httpClient,
+			baseURL+NodeServiceSplitShardsProcedure,
+			connect.WithSchema(nodeServiceMethods.ByName("SplitShards")),
+			connect.WithClientOptions(opts...),
+		),
 	}
 }
 
 // nodeServiceClient implements NodeServiceClient.
 type nodeServiceClient struct {
-	drainNode  *connect.Client[lobbyv1.DrainNodeRequest, lobbyv1.DrainNodeResponse]
-	removeNode *connect.Client[lobbyv1.RemoveNodeRequest, lobbyv1.RemoveNodeResponse]
-	setVoters  *connect.Client[lobbyv1.SetVotersRequest, lobbyv1.SetVotersResponse]
+	drainNode   *connect.Client[lobbyv1.DrainNodeRequest, lobbyv1.DrainNodeResponse]
+	removeNode  *connect.Client[lobbyv1.RemoveNodeRequest, lobbyv1.RemoveNodeResponse]
+	setVoters   *connect.Client[lobbyv1.SetVotersRequest, lobbyv1.SetVotersResponse]
+	splitShards *connect.Client[lobbyv1.SplitShardsRequest, lobbyv1.SplitShardsResponse]
 }
 
 // DrainNode calls lobby.v1.NodeService.DrainNode.
@@ -117,6 +128,15 @@ func (c *nodeServiceClient) SetVoters(ctx context.Context, req *lobbyv1.SetVoter
 	return nil, err
 }
 
+// SplitShards calls lobby.v1.NodeService.SplitShards.
+func (c *nodeServiceClient) SplitShards(ctx context.Context, req *lobbyv1.SplitShardsRequest) (*lobbyv1.SplitShardsResponse, error) {
+	response, err := c.splitShards.CallUnary(ctx, connect.NewRequest(req))
+	if response != nil {
+		return response.Msg, err
+	}
+	return nil, err
+}
+
 // NodeServiceHandler is an implementation of the lobby.v1.NodeService service.
 type NodeServiceHandler interface {
 	// DrainNode moves a node's replicas to other nodes. It goes on serving the API.
@@ -125,6 +145,8 @@ type NodeServiceHandler interface {
 	RemoveNode(context.Context, *lobbyv1.RemoveNodeRequest) (*lobbyv1.RemoveNodeResponse, error)
 	// SetVoters changes how many voters each shard has.
 	SetVoters(context.Context, *lobbyv1.SetVotersRequest) (*lobbyv1.SetVotersResponse, error)
+	// SplitShards doubles the data shards, while players play. It cannot be undone.
+	SplitShards(context.Context, *lobbyv1.SplitShardsRequest) (*lobbyv1.SplitShardsResponse, error)
 }
 
 // NewNodeServiceHandler builds an HTTP handler from the service implementation. It returns the path
@@ -152,6 +174,12 @@ func NewNodeServiceHandler(svc NodeServiceHandler, opts ...connect.HandlerOption
 		connect.WithSchema(nodeServiceMethods.ByName("SetVoters")),
 		connect.WithHandlerOptions(opts...),
 	)
+	nodeServiceSplitShardsHandler := connect.NewUnaryHandlerSimple(
+		NodeServiceSplitShardsProcedure,
+		svc.SplitShards,
+		connect.WithSchema(nodeServiceMethods.ByName("SplitShards")),
+		connect.WithHandlerOptions(opts...),
+	)
 	return "/lobby.v1.NodeService/", http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
 		switch r.URL.Path {
 		case NodeServiceDrainNodeProcedure:
@@ -160,6 +188,8 @@ func NewNodeServiceHandler(svc NodeServiceHandler, opts ...connect.HandlerOption
 			nodeServiceRemoveNodeHandler.ServeHTTP(w, r)
 		case NodeServiceSetVotersProcedure:
 			nodeServiceSetVotersHandler.ServeHTTP(w, r)
+		case NodeServiceSplitShardsProcedure:
+			nodeServiceSplitShardsHandler.ServeHTTP(w, r)
 		default:
 			http.NotFound(w, r)
 		}
@@ -179,4 +209,8 @@ func (UnimplementedNodeServiceHandler) RemoveNode(context.Context, *lobbyv1.Remo
 
 func (UnimplementedNodeServiceHandler) SetVoters(context.Context, *lobbyv1.SetVotersRequest) (*lobbyv1.SetVotersResponse, error) {
 	return nil, connect.NewError(connect.CodeUnimplemented, errors.New("lobby.v1.NodeService.SetVoters is not implemented"))
+}
+
+func (UnimplementedNodeServiceHandler) SplitShards(context.Context, *lobbyv1.SplitShardsRequest) (*lobbyv1.SplitShardsResponse, error) {
+	return nil, connect.NewError(connect.CodeUnimplemented, errors.New("lobby.v1.NodeService.SplitShards is not implemented"))
 }

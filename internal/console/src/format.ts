@@ -13,6 +13,11 @@ export function cores(n: number): string {
   return `${+n.toFixed(2)}`;
 }
 
+/** Takes a share, of which 1 is the whole. */
+export function percent(share: number): string {
+  return `${Math.round(100 * share)}%`;
+}
+
 export function plural(n: number, one: string, many = `${one}s`): string {
   return `${count(n)} ${n === 1 ? one : many}`;
 }

@@ -46,6 +46,7 @@ function clusterTroubles(status: Status): Trouble[] {
   if (unled.length > 0) found.push(["bad", "shards", `No leader for ${unled.map(shardName).join(", ")}, so calls fail and counts may be short`]);
   for (const node of status.nodes.filter((n) => !n.alive)) found.push(["bad", "shards", `The node at ${node.address || node.id} is down`]);
   if (found.length === 0 && !status.settled) found.push(["warn", "shards", `The shards have not settled: ${status.unsettledReason}`]);
+  if (status.splitAdvice) found.push(["warn", "shards", `A split is advisable: ${status.splitAdvice}`]);
   const owed = status.counts?.undeliveredWebhooks;
   if (owed) found.push(["warn", "matches", `The webhook has yet to take ${plural(owed, "result")}`]);
   return found;

@@ -1,23 +1,27 @@
 import { Action } from "../action.js";
 import type { Shard, Status } from "../api.js";
 import { allShards, leaderless, shardName } from "../cluster.js";
-import { count, sentence, size } from "../format.js";
+import { count, percent, sentence, size } from "../format.js";
 import type { PageProps } from "../page.js";
 import { Card, type Column, Heading, None, Notice, Show, State, Table } from "../parts.js";
 
 type Node = Status["nodes"][number];
 
+const maxShards = 256;
+
 export function Shards({ status }: PageProps) {
   return (
     <>
-      <Heading title="Shards and nodes" />
+      <Heading title="Shards and nodes">{status.data && <Split status={status.data} />}</Heading>
       <Show live={status}>
         {(s) => {
           const nodes = s.nodes.toSorted((a, b) => a.zone.localeCompare(b.zone) || a.address.localeCompare(b.address, "en", { numeric: true }));
           const sure = !status.stale;
           return (
             <>
+              {sure && s.split && <Notice tone="plain" title="Splitting">{s.split.done} of {s.split.shards} data shards are done.</Notice>}
               {sure && !s.settled && <Notice tone="warn" title="Not settled">{sentence(s.unsettledReason)}</Notice>}
+              {sure && s.splitAdvice && <Notice tone="warn" title="A split is advisable">{sentence(s.splitAdvice)}</Notice>}
               <Card title="Shards" aside={<span>Cluster <span class="id">{s.clusterId}</span></span>}>
                 <Table rows={allShards(s)} id={shardName} columns={shardColumns(nodes, sure)} empty="The cluster has not formed." />
               </Card>
@@ -36,6 +40,7 @@ function shardColumns(nodes: Node[], sure: boolean): Column<Shard>[] {
   return [
     ["Shard", (s) => <b>{shardName(s)}</b>],
     ...nodes.map((n): Column<Shard> => [[n.zone, n.address || n.id].filter(Boolean).join(" · "), (s) => <Replica shard={s} node={n} />]),
+    ["Load", (s) => percent(s.load)],
     ["Term", (s) => s.term],
     ["Outbox", (s) => s.outbox],
     ["Replicas", (s) => (!sure ? "unknown" : !s.leader ? <span class="state bad">no leader</span> : s.hashesAgree ? "agree" : <span class="state warn">differ or lag</span>)],
@@ -58,11 +63,21 @@ function nodeColumns(sure: boolean, allLed: boolean): Column<Node>[] {
     ["State", (n) => <State of={!n.alive && n.state !== "lost" ? "down" : n.stopping ? "stopping" : n.state} />],
     ["Replicas", (n) => n.replicas],
     ["Leads", (n) => n.leaders],
+    ["Load", (n) => percent(n.load)],
     ["Store", ({ store }) => (!store ? <None /> : store.url ? <span title={store.url}>bucket</span> : `${size(Number(store.bytes))}, ${size(Number(store.roomBytes))} left`)],
     // While a shard has no leader, this node's copy of the membership may be old.
     ["Safe to stop", (n) => (sure && !n.safeToStop ? <span class="prose">no: {n.unsafeReason}</span> : sure && allLed ? "yes" : "unknown")],
     ["", (n) => <Drain node={n} />],
   ];
+}
+
+function Split({ status }: { status: Status }) {
+  const shards = 2 * status.shards.length;
+  if (status.split || shards === 0 || shards > maxShards) return null;
+  return (
+    <Action method="NodeService/SplitShards" request={{ shards }} verb="Split shards" target={`from ${status.shards.length} to ${shards}`}
+      consequence="Each data shard becomes two, while players play." warning="Shards cannot be joined again." />
+  );
 }
 
 function Drain({ node }: { node: Node }) {

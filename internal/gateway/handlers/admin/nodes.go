@@ -78,15 +78,19 @@ func (h *Nodes) retireNode(ctx context.Context, c *rpc.Call, m *pb.RetireNode) e
 	return h.changeMembership(ctx, c, m)
 }
 
-// changeMembership sends nothing before there is a membership, as some replica may not have its rules.
-func (h *Nodes) changeMembership(ctx context.Context, c *rpc.Call, m fsm.Message) error {
+// membership refuses until there is one, as some replica may not have its rules.
+func (h *Nodes) membership(ctx context.Context) (*pb.Membership, error) {
 	membership, _, err := entity.Get[pb.Membership](ctx, h.Cluster, key.Nodes)
-	if err != nil {
+	if err == nil && membership.Revision == 0 {
+		err = refusal.New(refuse.WrongState, "the cluster has yet to record its nodes; finish upgrading them, or if it has only just formed, retry")
+	}
+	return membership, err
+}
+
+func (h *Nodes) changeMembership(ctx context.Context, c *rpc.Call, m fsm.Message) error {
+	if _, err := h.membership(ctx); err != nil {
 		return err
 	}
-	if membership.Revision == 0 {
-		return refusal.New(refuse.WrongState, "the cluster has yet to record its nodes; finish upgrading them, or if it has only just formed, retry")
-	}
-	_, err = entity.Ask[pb.Nothing](ctx, h.Cluster, c.Envelope(key.Nodes, m))
+	_, err := entity.Ask[pb.Nothing](ctx, h.Cluster, c.Envelope(key.Nodes, m))
 	return err
 }

@@ -16,6 +16,9 @@ func (h *Nodes) GetStatus(ctx context.Context, _ *rpc.Call, _ *lobbyv1.GetStatus
 	status := h.Surveyor.Status(ctx)
 	res := &lobbyv1.GetStatusResponse{ClusterId: status.ClusterID, SplitAdvice: status.SplitAdvice}
 	res.Voters, res.Settled, res.UnsettledReason = int32(status.Voters), status.Unsettled == "", status.Unsettled
+	if status.Splitting {
+		res.Split = &lobbyv1.Split{Shards: int32(len(status.Shards) - 1), Done: int32(status.SplitDone())}
+	}
 	for _, n := range status.Nodes {
 		res.Nodes = append(res.Nodes, &lobbyv1.Node{
 			Id: n.ID, Address: n.APIAddress, Zone: n.Zone, Alive: n.Alive, MinFormat: n.MinFormat, MaxFormat: n.MaxFormat,
