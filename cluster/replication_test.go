@@ -21,8 +21,8 @@ import (
 
 var one, two = tally.In(testLayout, 1), tally.In(testLayout, 2)
 
-// load calls work from several goroutines until the returned function is called.
-func load(workers int, work func()) (stop func()) {
+// keepCalling calls work from several goroutines until the returned function is called.
+func keepCalling(workers int, work func()) (stop func()) {
 	var stopped atomic.Bool
 	var wg sync.WaitGroup
 	for range workers {
@@ -50,7 +50,7 @@ func TestCallsAcrossShardsApplyOnceThroughLeaderLoss(t *testing.T) {
 		defer mu.Unlock()
 		return len(answers)
 	}
-	stop := load(16, func() {
+	stop := keepCalling(16, func() {
 		count := f.add(router, one, &tally.Add{Then: two.ID()})
 		mu.Lock()
 		defer mu.Unlock()
@@ -96,8 +96,8 @@ func TestReadsSeeEveryAcknowledgedWrite(t *testing.T) {
 			old = floor.Load()
 		}
 	}
-	defer load(2, func() { raise(f.add(writer, one, &tally.Add{})) })()
-	defer load(4, func() {
+	defer keepCalling(2, func() { raise(f.add(writer, one, &tally.Add{})) })()
+	defer keepCalling(4, func() {
 		want := floor.Load()
 		got := f.count(reader, one)
 		if got < want {

@@ -40,7 +40,7 @@ func TestSubscriberMissesNothingThroughChurnAndLeaderLoss(t *testing.T) {
 		neighbour += "x"
 	}
 	// Each edit abandons a request, whose reply may be on its way with news.
-	stop := load(1, func() {
+	stop := keepCalling(1, func() {
 		passing := n.Subscribe(neighbour, func() {})
 		f.count(n, one)
 		passing.Stop()

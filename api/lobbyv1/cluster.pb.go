@@ -196,7 +196,7 @@ type Split struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
 	// How many data shards there will be.
 	Shards int32 `protobuf:"varint,1,opt,name=shards,proto3" json:"shards,omitempty"`
-	// How many of those have a leader and have dropped the rows that they do not own.
+	// How many of those have taken their part of the rows, and have a leader.
 	Done          int32 `protobuf:"varint,2,opt,name=done,proto3" json:"done,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache

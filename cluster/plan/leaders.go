@@ -9,10 +9,12 @@ const (
 	// idle is what a shard weighs at least, in thousandths of a core. So quiet shards all
 	// weigh the same, and are spread by their number.
 	idle = 10
-	// worthPercent is how much of its load a node must be spared for leaders to move.
-	// Loads wander, and without this, leaders would follow them to and fro.
-	worthPercent = 10
+	// marginPercent is how much loads must differ to count as different. They wander, and
+	// without this, leaders would follow them to and fro.
+	marginPercent = 10
 )
+
+func margin(weight int) int { return max(idle, weight*marginPercent/100) }
 
 // Weight returns what it costs a node to lead a shard that has some load.
 func Weight(load float64) int { return max(idle, int(load*1000)) }
@@ -66,8 +68,8 @@ func (d *draft) bestChain() chain {
 	return nil
 }
 
-// ceiling returns the most that a chain from a node may leave on it, or on any that gains.
-// That is below what the node has, so chains cannot undo each other.
+// ceiling returns the most that a chain from a node may leave on any that gains. That is
+// below what the node has, so chains cannot undo each other.
 func (d *draft) ceiling(node string) int {
 	measured := 0
 	for _, g := range d.Shards {
@@ -75,10 +77,10 @@ func (d *draft) ceiling(node string) int {
 			measured += Weight(g.Load) - idle
 		}
 	}
-	return d.led[node] - max(idle, measured*worthPercent/100)
+	return d.led[node] - margin(measured)
 }
 
-// chainFrom finds the best of the shortest chains that bring a node under a ceiling.
+// chainFrom finds the best of the shortest chains that relieve a node, and take no other over a ceiling.
 func (d *draft) chainFrom(from string, ceiling int) (best chain) {
 	offers, seen := d.offers(), map[Handover]bool{}
 	var least outcome
@@ -94,7 +96,7 @@ func (d *draft) chainFrom(from string, ceiling int) (best chain) {
 					continue
 				}
 				next := append(slices.Clone(c), h)
-				if o := d.outcomeOf(from, next); o.peak <= ceiling && (best == nil || o.compare(least) < 0) {
+				if o, useful := d.outcomeOf(from, next, ceiling); useful && (best == nil || o.compare(least) < 0) {
 					best, least = next, o
 				}
 				if !seen[h] && h.To != from {
@@ -131,18 +133,20 @@ type outcome struct {
 
 func (a outcome) compare(b outcome) int { return cmp.Or(a.peak-b.peak, a.end-b.end) }
 
-func (d *draft) outcomeOf(from string, c chain) (o outcome) {
+func (d *draft) outcomeOf(from string, c chain, ceiling int) (o outcome, useful bool) {
 	weight := func(i int) int { return Weight(d.Shards[c[i].Shard].Load) }
-	last := len(c) - 1
-	o.peak, o.end = d.led[from]-weight(0), d.led[c[last].To]+weight(last)
-	if c[last].To == from {
-		o.end -= weight(0)
-	}
+	last, relief := len(c)-1, weight(0)
 	for i, h := range c[:last] {
 		if gain := weight(i) - weight(i+1); gain > 0 {
 			o.peak = max(o.peak, d.led[h.To]+gain)
 		}
 	}
-	o.peak = max(o.peak, o.end)
-	return o
+	if o.end = d.led[c[last].To] + weight(last); c[last].To == from {
+		relief, o.end = relief-weight(last), o.end-relief
+	} else {
+		o.peak = max(o.peak, o.end)
+	}
+	useful = o.peak <= ceiling && relief >= margin(weight(0))
+	o.peak = max(o.peak, d.led[from]-relief)
+	return o, useful
 }

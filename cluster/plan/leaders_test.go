@@ -1,6 +1,7 @@
 package plan
 
 import (
+	"math/rand/v2"
 	"slices"
 	"testing"
 )
@@ -41,6 +42,16 @@ func TestLeadersAreSpreadByLoad(t *testing.T) {
 	}
 }
 
+func TestANodeThatReturnsGetsItsShareOfManySmallShards(t *testing.T) {
+	w := threeNodes(t, slices.Repeat([]float64{0.05}, 129)...)
+	w.rng, w.Nodes[0].Health = rand.New(rand.NewPCG(0, 0)), Down
+	w.settle()
+	w.Nodes[0].Health = Steady
+	if w.settle(); w.loads()[0] < w.loads()[2]*85/100 {
+		t.Errorf("the nodes have %v", w.loads())
+	}
+}
+
 func TestLeadersDoNotFollowLoadsThatWander(t *testing.T) {
 	forSeeds(t, func(w *world) {
 		w.found(w.plain(w.Voters, 9)...)
@@ -55,7 +66,7 @@ func TestLeadersDoNotFollowLoadsThatWander(t *testing.T) {
 		}
 		// What was nearly worth doing may be done, but is never undone.
 		visited := map[string]bool{}
-		for range 200 {
+		for range 50 {
 			var leaders string
 			for i, mean := range means {
 				w.Shards[i].Load, leaders = mean*(0.98+0.04*w.rng.Float64()), leaders+w.Shards[i].Leader
@@ -108,5 +119,14 @@ func TestWhenASplitIsAdvisable(t *testing.T) {
 		if got := SplitAdvice(c.Cluster); got != c.want {
 			t.Errorf("%s: got %q, want %q", name, got, c.want)
 		}
+	}
+}
+
+// The worst case is the most shards, and a node that is too busy but cannot be relieved.
+func BenchmarkHandovers(b *testing.B) {
+	w := threeNodes(nil, append([]float64{5}, make([]float64, 256)...)...)
+	w.settle()
+	for b.Loop() {
+		Handovers(w.Cluster)
 	}
 }

@@ -5,13 +5,14 @@ import (
 	"testing"
 
 	"github.com/lobbynode/lobbynode/cluster/discovery"
+	"github.com/lobbynode/lobbynode/cluster/plan"
 	"github.com/lobbynode/lobbynode/cluster/wire"
 	"github.com/lobbynode/lobbynode/fsm/pb"
 )
 
 func TestEmptyNodeThatIsBeingRemovedIsNotSaidToBeStuck(t *testing.T) {
 	s := Cluster{Nodes: []Node{{ID: "a", State: Removing}}}
-	if got := s.unsettled(&pb.Membership{Revision: 1}); got != "node a is about to leave" {
+	if got := s.unsettled(&pb.Membership{Revision: 1}, plan.Cluster{}); got != "node a is about to leave" {
 		t.Errorf("got %q", got)
 	}
 }

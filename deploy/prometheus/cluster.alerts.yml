@@ -34,6 +34,22 @@ groups:
           summary: "A replica of shard {{ $labels.shard }} of {{ $labels.cluster }} is still moving."
           runbook_url: https://github.com/lobbynode/lobbynode/blob/main/docs/runbook.md#a-replica-cannot-catch-up
 
+      - alert: LobbynodeShardBusy
+        expr: sum by (cluster, shard) (cluster:lobbynode_shard_busy_seconds:rate1m{work="rules"}) > 0.7
+        for: 10m
+        labels: {severity: warning}
+        annotations:
+          summary: "The rules of shard {{ $labels.shard }} of {{ $labels.cluster }} use most of the one core that they can."
+          runbook_url: https://github.com/lobbynode/lobbynode/blob/main/docs/runbook.md#a-shard-is-busy
+
+      - alert: LobbynodeSplitStuck
+        expr: cluster:lobbynode_splitting:sum == 1
+        for: 10m
+        labels: {severity: warning}
+        annotations:
+          summary: "The shards of {{ $labels.cluster }} are still splitting."
+          runbook_url: https://github.com/lobbynode/lobbynode/blob/main/docs/runbook.md#a-split-does-not-finish
+
       - alert: LobbynodeFollowerLagging
         expr: >-
           cluster:lobbynode_raft_lag_entries:max > 1000

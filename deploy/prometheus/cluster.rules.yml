@@ -116,9 +116,19 @@ groups:
         expr: >-
           sum by (cluster, shard) (lobbynode_shard_moving and on (cluster, instance, zone)
             topk by (cluster) (1, lobbynode_raft_term{shard="0"} * lobbynode_raft_leader{shard="0"}))
+      - record: cluster:lobbynode_splitting:sum
+        expr: >-
+          sum by (cluster) (lobbynode_splitting and on (cluster, instance, zone)
+            topk by (cluster) (1, lobbynode_raft_term{shard="0"} * lobbynode_raft_leader{shard="0"}))
+      - record: cluster:lobbynode_split_advisable:sum
+        expr: >-
+          sum by (cluster) (lobbynode_split_advisable and on (cluster, instance, zone)
+            topk by (cluster) (1, lobbynode_raft_term{shard="0"} * lobbynode_raft_leader{shard="0"}))
 
   - name: lobbynode-raft
     rules:
+      - record: cluster:lobbynode_shard_busy_seconds:rate1m
+        expr: sum by (cluster, shard, work) (rate(lobbynode_shard_busy_seconds_total[1m]))
       - record: cluster:lobbynode_raft_leader:max
         expr: max by (cluster, shard) (lobbynode_raft_leader or 0 * lobbynode_shard_voters)
       - record: cluster:lobbynode_raft_lag_entries:max

@@ -11,6 +11,7 @@ import (
 	"google.golang.org/protobuf/types/known/durationpb"
 
 	"github.com/lobbynode/lobbynode/api/lobbyv1"
+	"github.com/lobbynode/lobbynode/cluster"
 	"github.com/lobbynode/lobbynode/client"
 	"github.com/lobbynode/lobbynode/internal/filetree"
 	"github.com/lobbynode/lobbynode/internal/store/remote"
@@ -86,6 +87,7 @@ var clusterEntries = []entry{
 	{"RetireSigningKeys", hosts, always(byAdmin(&lobbyv1.RetireSigningKeysRequest{}))},
 
 	{"SetVoters", rooms, always(byAdmin(&lobbyv1.SetVotersRequest{Voters: 3}))},
+	{"SplitShards, repeated", rooms, always(byAdmin(&lobbyv1.SplitShardsRequest{Shards: cluster.DefaultShards}))},
 	{"DrainNode, undone", rooms, func(s *scene) call { return byAdmin(&lobbyv1.DrainNodeRequest{NodeId: s.Nodes[0].ID(), Undo: true}) }},
 	{"RemoveNode, refused", rooms, func(s *scene) call {
 		return byAdmin(&lobbyv1.RemoveNodeRequest{NodeId: s.Nodes[0].ID()}).refusedWith("would_lose_quorum")

@@ -14,8 +14,8 @@ export function cores(n: number): string {
 }
 
 /** Takes a share, of which 1 is the whole. */
-export function percent(share: number): string {
-  return `${Math.round(100 * share)}%`;
+export function percent(share: number | string): string {
+  return `${Math.round(100 * Number(share))}%`;
 }
 
 export function plural(n: number, one: string, many = `${one}s`): string {

@@ -63,6 +63,31 @@ tests:
         expr: count by (cluster) (ALERTS{alertname="LobbynodeMoveStuck",alertstate="firing"})
         exp_samples: [{labels: '{cluster="bad"}', value: 1}]
 
+  - name: a split has ten minutes
+    interval: 10s
+    input_series:
+      - {series: 'lobbynode_raft_term{cluster="bad",instance="n",shard="0"}', values: "2x100"}
+      - {series: 'lobbynode_raft_leader{cluster="bad",instance="n",shard="0"}', values: "1x100"}
+      - {series: 'lobbynode_raft_term{cluster="ok",instance="n",shard="0"}', values: "2x100"}
+      - {series: 'lobbynode_raft_leader{cluster="ok",instance="n",shard="0"}', values: "1x100"}
+      - {series: 'lobbynode_splitting{cluster="bad",instance="n"}', values: "1x100"}
+      - {series: 'lobbynode_splitting{cluster="ok",instance="n"}', values: "0x20 1x80"}
+    promql_expr_test:
+      - eval_time: 11m
+        expr: count by (cluster) (ALERTS{alertname="LobbynodeSplitStuck",alertstate="firing"})
+        exp_samples: [{labels: '{cluster="bad"}', value: 1}]
+
+  - name: only a shard's rules are bound to one core
+    interval: 10s
+    input_series:
+      - {series: 'lobbynode_shard_busy_seconds_total{cluster="bad",instance="n",shard="1",work="rules"}', values: "0+8x100"}
+      - {series: 'lobbynode_shard_busy_seconds_total{cluster="ok",instance="n",shard="1",work="rules"}', values: "0+5x100"}
+      - {series: 'lobbynode_shard_busy_seconds_total{cluster="ok",instance="n",shard="1",work="queries"}', values: "0+9x100"}
+    promql_expr_test:
+      - eval_time: 12m
+        expr: count by (cluster) (ALERTS{alertname="LobbynodeShardBusy",alertstate="firing"})
+        exp_samples: [{labels: '{cluster="bad"}', value: 1}]
+
   - name: a dead voter is another alert
     interval: 10s
     input_series:
