@@ -1269,7 +1269,6 @@ type Leadership struct {
 	Learners []string               `protobuf:"bytes,4,rep,name=learners,proto3" json:"learners,omitempty"`
 	// As in Replica.
 	Shards        uint32 `protobuf:"varint,5,opt,name=shards,proto3" json:"shards,omitempty"`
-	Settling      bool   `protobuf:"varint,6,opt,name=settling,proto3" json:"settling,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -1337,13 +1336,6 @@ func (x *Leadership) GetShards() uint32 {
 		return x.Shards
 	}
 	return 0
-}
-
-func (x *Leadership) GetSettling() bool {
-	if x != nil {
-		return x.Settling
-	}
-	return false
 }
 
 // Inspection asks a node about its replicas.
@@ -1424,9 +1416,8 @@ type Replica struct {
 	Outbox   uint64   `protobuf:"varint,9,opt,name=outbox,proto3" json:"outbox,omitempty"`
 	// The format that the shard has in use.
 	Format uint32 `protobuf:"varint,10,opt,name=format,proto3" json:"format,omitempty"`
-	// The number of data shards that it goes by, and whether it has work left from the last split.
+	// The number of data shards that it goes by.
 	Shards        uint32 `protobuf:"varint,11,opt,name=shards,proto3" json:"shards,omitempty"`
-	Settling      bool   `protobuf:"varint,12,opt,name=settling,proto3" json:"settling,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -1536,13 +1527,6 @@ func (x *Replica) GetShards() uint32 {
 		return x.Shards
 	}
 	return 0
-}
-
-func (x *Replica) GetSettling() bool {
-	if x != nil {
-		return x.Settling
-	}
-	return false
 }
 
 type Gauge struct {
@@ -1914,20 +1898,19 @@ const file_cluster_wire_wire_proto_rawDesc = "" +
 	"\x05loads\x18( \x03(\v2\x13.lobby.cluster.LoadR\x05loads\"0\n" +
 	"\x04Load\x12\x14\n" +
 	"\x05shard\x18\x01 \x01(\rR\x05shard\x12\x12\n" +
-	"\x04load\x18\x02 \x01(\x01R\x04load\"\x9e\x01\n" +
+	"\x04load\x18\x02 \x01(\x01R\x04load\"\x82\x01\n" +
 	"\n" +
 	"Leadership\x12\x14\n" +
 	"\x05shard\x18\x01 \x01(\rR\x05shard\x12\x12\n" +
 	"\x04term\x18\x02 \x01(\x04R\x04term\x12\x16\n" +
 	"\x06voters\x18\x03 \x03(\tR\x06voters\x12\x1a\n" +
 	"\blearners\x18\x04 \x03(\tR\blearners\x12\x16\n" +
-	"\x06shards\x18\x05 \x01(\rR\x06shards\x12\x1a\n" +
-	"\bsettling\x18\x06 \x01(\bR\bsettling\"q\n" +
+	"\x06shards\x18\x05 \x01(\rR\x06shards\"q\n" +
 	"\n" +
 	"Inspection\x12\x1c\n" +
 	"\tpositions\x18\x01 \x03(\x04R\tpositions\x12-\n" +
 	"\x06survey\x18\x02 \x01(\v2\x15.lobby.cluster.SurveyR\x06survey\x12\x16\n" +
-	"\x06digest\x18\x03 \x01(\bR\x06digest\"\xc1\x02\n" +
+	"\x06digest\x18\x03 \x01(\bR\x06digest\"\xa5\x02\n" +
 	"\aReplica\x12\x14\n" +
 	"\x05shard\x18\x01 \x01(\rR\x05shard\x12\x12\n" +
 	"\x04term\x18\x02 \x01(\x04R\x04term\x12\x16\n" +
@@ -1940,8 +1923,7 @@ const file_cluster_wire_wire_proto_rawDesc = "" +
 	"\x06outbox\x18\t \x01(\x04R\x06outbox\x12\x16\n" +
 	"\x06format\x18\n" +
 	" \x01(\rR\x06format\x12\x16\n" +
-	"\x06shards\x18\v \x01(\rR\x06shards\x12\x1a\n" +
-	"\bsettling\x18\f \x01(\bR\bsettling\"u\n" +
+	"\x06shards\x18\v \x01(\rR\x06shards\"u\n" +
 	"\x05Gauge\x12\x12\n" +
 	"\x04name\x18\x01 \x01(\tR\x04name\x12\x1f\n" +
 	"\vfirst_label\x18\x02 \x01(\tR\n" +
