@@ -72,7 +72,7 @@ func (c *Cluster) interpret(membership *pb.Membership, loads map[fsm.Shard]float
 // SplitDone counts the data shards that have done their part of the last split.
 func (c *Cluster) SplitDone() (done int) {
 	for _, s := range c.Shards {
-		if s.Shard != fsm.Control && s.Shards == len(c.Shards)-1 && !s.Settling {
+		if s.Shard != fsm.Control && s.Shards == len(c.Shards)-1 {
 			done++
 		}
 	}

@@ -11,8 +11,8 @@ import (
 	"google.golang.org/protobuf/types/known/durationpb"
 
 	"github.com/lobbynode/lobbynode/api/lobbyv1"
-	"github.com/lobbynode/lobbynode/cluster"
 	"github.com/lobbynode/lobbynode/client"
+	"github.com/lobbynode/lobbynode/cluster"
 	"github.com/lobbynode/lobbynode/internal/filetree"
 	"github.com/lobbynode/lobbynode/internal/store/remote"
 	"github.com/lobbynode/lobbynode/test/populate"
