@@ -153,6 +153,10 @@ bench-docs: versus
 bench-cost:
 	go test -count=1 -timeout 1h -v -tags bench ./test/cost $(ARGS)
 
+.PHONY: bench-sockets
+bench-sockets:
+	go test -count=1 -timeout 30m -v -run TestSocketsFollowTheNodes ./test/e2e -sockets 10000 $(ARGS)
+
 bench-pools:
 	go test -count=1 -timeout 30m -v -run TestJudging ./test/demand -judge
 

@@ -27,11 +27,15 @@ var errSilent = errors.New("the node has gone silent")
 
 // A link is one WebSocket connection, to one node.
 type link struct {
+	node int64
 	conn *websocket.Conn
 	cork *cork.Writer
 	// done ends with the link, and its cause says why.
 	done context.Context
 	end  context.CancelCauseFunc
+	// asked has a request to move, and finished is closed once run has returned.
+	asked    chan *lobbyv1.Move
+	finished chan struct{}
 	// slots holds a token for each call that is on the link.
 	slots chan struct{}
 	out   chan []byte
@@ -43,15 +47,16 @@ type link struct {
 	pending map[uint32]chan reply
 }
 
-// run logs in, hands on every frame that is no call's reply, and returns why the
-// link ended.
-func (l *link) run(credential string, receive func(*lobbyv1.ServerFrame)) error {
+// run sends the first frame, and until the link ends, hands on every frame that is no
+// call's reply.
+func (l *link) run(first *lobbyv1.ClientFrame, receive func(*lobbyv1.ServerFrame)) {
+	defer close(l.finished)
 	quiet := time.NewTimer(pingAfter)
 	defer quiet.Stop()
 	silent := time.AfterFunc(2*pingAfter, func() { l.end(errSilent) })
 	defer silent.Stop()
 	var helpers sync.WaitGroup
-	helpers.Go(func() { l.write(credential, quiet.C) })
+	helpers.Go(func() { l.write(first, quiet.C) })
 	helpers.Go(func() {
 		<-l.done.Done()
 		_ = l.conn.CloseNow() // Fails only if it is closed already.
@@ -67,13 +72,17 @@ func (l *link) run(credential string, receive func(*lobbyv1.ServerFrame)) error 
 			l.answer(frame)
 		case frame.Error != nil:
 			l.end(fromSocket(frame.Error))
+		case frame.Move != nil:
+			select {
+			case l.asked <- frame.Move:
+			default: // One is waiting already.
+			}
 		default:
 			receive(frame)
 		}
 	}
 	l.failPending()
 	helpers.Wait()
-	return context.Cause(l.done)
 }
 
 // Reads and writes end when the connection closes. A context would cost a timer each.
@@ -102,8 +111,8 @@ func (l *link) followRoom(update *lobbyv1.Update) error {
 
 // write leaves a broken connection for the reader to report, as the node's
 // reason for closing it may still be there to read.
-func (l *link) write(credential string, quiet <-chan time.Time) {
-	for next := encode(&lobbyv1.ClientFrame{Id: pingID, Credential: credential, Deltas: isSession(credential)}); l.writeWaiting(next) == nil; {
+func (l *link) write(first *lobbyv1.ClientFrame, quiet <-chan time.Time) {
+	for next := encode(first); l.writeWaiting(next) == nil; {
 		select {
 		case next = <-l.out:
 		case <-quiet:

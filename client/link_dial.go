@@ -29,7 +29,8 @@ func dialLink(ctx context.Context, n *nodes, node int64, maxCalls int) (*link, e
 	}
 	conn.SetReadLimit(maxResponse)
 	l := &link{
-		conn: conn, cork: upgrade.cork, slots: make(chan struct{}, maxCalls), out: make(chan []byte, maxCalls),
+		node: node, conn: conn, cork: upgrade.cork, asked: make(chan *lobbyv1.Move, 1), finished: make(chan struct{}),
+		slots: make(chan struct{}, maxCalls), out: make(chan []byte, maxCalls+1), // One more for a move's last frame.
 		lastID: pingID, pending: map[uint32]chan reply{},
 	}
 	l.done, l.end = context.WithCancelCause(ctx)

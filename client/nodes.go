@@ -69,10 +69,11 @@ func newTransport() *http.Transport {
 
 // after returns the node to try when one has failed, and steers new calls there.
 func (n *nodes) after(failed int64) int64 {
-	next := (failed + 1) % int64(len(n.urls))
-	n.preferred.CompareAndSwap(failed, next)
-	return next
+	n.preferred.CompareAndSwap(failed, n.next(failed))
+	return n.next(failed)
 }
+
+func (n *nodes) next(node int64) int64 { return (node + 1) % int64(len(n.urls)) }
 
 // send sends a request to a node. It follows no redirect.
 func (n *nodes) send(node int64, request *http.Request) (*http.Response, error) {

@@ -29,7 +29,8 @@ var ErrClosed = errors.New("the socket is closed")
 
 // A Socket is a lasting connection to a cluster. When its node dies or goes
 // silent, it moves to another, for as long as that takes. It ends when it is
-// closed, or when its session or key does.
+// closed, or when its session or key does. A player's also moves when a crowded node
+// asks it to, and stays connected meanwhile.
 //
 // Its Client's calls travel over it, many at once, as do those of the players that
 // a backend gets from [Client.Login] or [Client.As]. While it is down, they go by HTTP.
@@ -44,6 +45,8 @@ type Socket struct {
 	end     context.CancelCauseFunc
 	workers sync.WaitGroup
 	view    view
+	// receiving is held for each update, and while one link takes over from another.
+	receiving sync.Mutex
 }
 
 // Connect opens a socket with c's credential. It returns once a node has accepted
@@ -120,7 +123,7 @@ func (s *Socket) stayConnected() {
 	node, pause := s.nodes.preferred.Load(), firstRedial
 	for s.Err() == nil {
 		began := time.Now()
-		err := s.follow(node)
+		lost, err := s.follow(node)
 		s.view.disconnected(err)
 		switch Refusal(Reason(err)) {
 		case ErrSessionReplaced, ErrSessionExpired, ErrBadCredentials, ErrWrongRole:
@@ -132,35 +135,60 @@ func (s *Socket) stayConnected() {
 		if time.Since(began) >= steadyAfter {
 			pause = firstRedial
 		}
-		node = s.nodes.after(node)
+		node = s.nodes.after(lost)
 		sleep(s.life, RetryAfter(err)+rand.N(pause))
 		pause = min(2*pause, longestRedial)
 	}
 }
 
-// follow uses one node for as long as it can.
-func (s *Socket) follow(node int64) error {
+// follow uses one node, and those that it is asked to move to, for as long as it can. It
+// returns the last of them, and why that was lost.
+func (s *Socket) follow(node int64) (int64, error) {
 	maxCalls := maxBackendCalls
 	if isSession(s.key) {
 		maxCalls = maxPlayerCalls
 	}
-	l, err := dialLink(s.life, s.nodes, node, maxCalls)
+	first, err := dialLink(s.life, s.nodes, node, maxCalls)
 	if err != nil {
-		return err
+		return node, err
 	}
-	return l.run(s.key, func(frame *lobbyv1.ServerFrame) {
-		if frame.Id == pingID {
-			s.link.Store(l)
-		}
-		switch {
-		case frame.Update.GetRoom() != nil || frame.Update.GetDelta() != nil:
-			s.view.setRoom(l.room)
-		case frame.Update != nil:
-			s.view.apply(frame.Update)
-		case !isSession(s.key):
-			s.view.connected()
-		}
+	s.workers.Go(func() {
+		var accepted sync.Once
+		first.run(s.greeting(0), func(frame *lobbyv1.ServerFrame) {
+			if frame.Id == pingID {
+				accepted.Do(func() { s.link.Store(first) })
+			}
+			s.receive(first, frame)
+		})
 	})
+	for l := first; ; {
+		select {
+		case move := <-l.asked:
+			l = s.move(l, move)
+		case <-l.finished:
+			return l.node, context.Cause(l.done)
+		}
+	}
+}
+
+func (s *Socket) greeting(below uint32) *lobbyv1.ClientFrame {
+	player := isSession(s.key)
+	return &lobbyv1.ClientFrame{Id: pingID, Credential: s.key, Deltas: player, Movable: player, Below: below}
+}
+
+// receive takes a frame into the view, unless another link has taken over.
+func (s *Socket) receive(from *link, frame *lobbyv1.ServerFrame) {
+	s.receiving.Lock()
+	defer s.receiving.Unlock()
+	switch {
+	case s.link.Load() != from:
+	case frame.Update.GetRoom() != nil || frame.Update.GetDelta() != nil:
+		s.view.setRoom(from.room)
+	case frame.Update != nil:
+		s.view.apply(frame.Update)
+	case !isSession(s.key):
+		s.view.connected()
+	}
 }
 
 func (s *Socket) keepTouching(interval time.Duration) {

@@ -104,6 +104,8 @@ type Config struct {
 	Relay func(context.Context, []byte) error
 	// Digest, if set, answers a [Node.Poll]. It too can be called before [Start] has returned.
 	Digest func() *wire.Digest
+	// Sockets, if set, answers [Node.OthersSockets], and can be called as early.
+	Sockets func() int
 	// Store, if set, says how the node's share of the chunks is, and can be called as early.
 	// While that is unsettled, the node is not drained, and is not removed.
 	Store func() *lobbyv1.NodeStore

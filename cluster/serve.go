@@ -27,10 +27,11 @@ type server struct {
 	surveyor *membership.Surveyor
 	leader   *placement.Leader
 	meter    *load.Meter
-	// digest, explain and relay may be nil.
+	// digest, explain, relay and sockets may be nil.
 	digest  func() *wire.Digest
 	explain func(context.Context, fsm.Key) ([]byte, error)
 	relay   func(context.Context, []byte) error
+	sockets func() int
 	fail    func(error)
 }
 
@@ -60,6 +61,11 @@ func (s *server) serve(ctx context.Context, req *wire.Request) (*wire.Reply, err
 		return s.inspect(ctx, kind.Inspect), nil
 	case *wire.Request_Survey:
 		return &wire.Reply{Node: s.surveyor.Answer(kind.Survey)}, nil
+	case *wire.Request_CountSockets:
+		if s.sockets == nil {
+			return nil, errUnknownRequest
+		}
+		return &wire.Reply{Sockets: uint32(s.sockets())}, nil
 	case *wire.Request_Relay:
 		if s.relay == nil {
 			return nil, errUnknownRequest

@@ -127,7 +127,7 @@ func (n *Node) listen() (err error) {
 // assemble connects the node's parts, and starts none of them.
 func (n *Node) assemble(shardMetrics *shard.Metrics, placementMetrics *placement.Metrics) *server {
 	cfg := n.cfg
-	s := &server{digest: cfg.Digest, explain: cfg.Explain, relay: cfg.Relay, fail: n.stop, meter: n.meter}
+	s := &server{digest: cfg.Digest, explain: cfg.Explain, relay: cfg.Relay, sockets: cfg.Sockets, fail: n.stop, meter: n.meter}
 	var placing placement.Config
 
 	n.router = routing.New(n.ctx, n.ID(), s.serve, n.transport)

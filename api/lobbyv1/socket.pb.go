@@ -44,7 +44,15 @@ type ClientFrame struct {
 	AgeMs *uint32 `protobuf:"varint,5,opt,name=age_ms,json=ageMs,proto3,oneof" json:"age_ms,omitempty"`
 	// In the first frame: push a player's room once and then only what changes, and
 	// leave large rooms out of the replies to writes.
-	Deltas        bool `protobuf:"varint,6,opt,name=deltas,proto3" json:"deltas,omitempty"`
+	Deltas bool `protobuf:"varint,6,opt,name=deltas,proto3" json:"deltas,omitempty"`
+	// In the first frame of a player's socket: the client can follow a Move.
+	Movable bool `protobuf:"varint,7,opt,name=movable,proto3" json:"movable,omitempty"`
+	// In the first frame of a socket that follows a Move: its `below`. A node that has
+	// this many players' sockets already refuses it as `overloaded`.
+	Below uint32 `protobuf:"varint,8,opt,name=below,proto3" json:"below,omitempty"`
+	// In a last frame, with no method: another socket has taken over from this one. The
+	// node answers the pending calls, and closes it.
+	Moved         bool `protobuf:"varint,9,opt,name=moved,proto3" json:"moved,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -121,6 +129,27 @@ func (x *ClientFrame) GetDeltas() bool {
 	return false
 }
 
+func (x *ClientFrame) GetMovable() bool {
+	if x != nil {
+		return x.Movable
+	}
+	return false
+}
+
+func (x *ClientFrame) GetBelow() uint32 {
+	if x != nil {
+		return x.Below
+	}
+	return 0
+}
+
+func (x *ClientFrame) GetMoved() bool {
+	if x != nil {
+		return x.Moved
+	}
+	return false
+}
+
 // ServerFrame is one WebSocket message from /v1/socket: a reply, which has an
 // ID, or an update. Replies come in any order.
 type ServerFrame struct {
@@ -134,7 +163,9 @@ type ServerFrame struct {
 	Update *Update      `protobuf:"bytes,4,opt,name=update,proto3" json:"update,omitempty"`
 	// On a socket that takes deltas, the ID of a room that is left out of `body`. The
 	// updates before this reply have made that room at least as new as the call.
-	PushedRoomId  string `protobuf:"bytes,5,opt,name=pushed_room_id,json=pushedRoomId,proto3" json:"pushed_room_id,omitempty"`
+	PushedRoomId string `protobuf:"bytes,5,opt,name=pushed_room_id,json=pushedRoomId,proto3" json:"pushed_room_id,omitempty"`
+	// Only on a socket that is `movable`.
+	Move          *Move `protobuf:"bytes,6,opt,name=move,proto3" json:"move,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -204,6 +235,69 @@ func (x *ServerFrame) GetPushedRoomId() string {
 	return ""
 }
 
+func (x *ServerFrame) GetMove() *Move {
+	if x != nil {
+		return x.Move
+	}
+	return nil
+}
+
+// Move asks a client to take its socket to a node that has fewer. The client opens a
+// second socket, and keeps the first unless that works.
+type Move struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	// For the second socket's first frame.
+	Below uint32 `protobuf:"varint,1,opt,name=below,proto3" json:"below,omitempty"`
+	// How many times to try, each at the client's next address.
+	Tries         uint32 `protobuf:"varint,2,opt,name=tries,proto3" json:"tries,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *Move) Reset() {
+	*x = Move{}
+	mi := &file_api_lobbyv1_socket_proto_msgTypes[2]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *Move) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*Move) ProtoMessage() {}
+
+func (x *Move) ProtoReflect() protoreflect.Message {
+	mi := &file_api_lobbyv1_socket_proto_msgTypes[2]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use Move.ProtoReflect.Descriptor instead.
+func (*Move) Descriptor() ([]byte, []int) {
+	return file_api_lobbyv1_socket_proto_rawDescGZIP(), []int{2}
+}
+
+func (x *Move) GetBelow() uint32 {
+	if x != nil {
+		return x.Below
+	}
+	return 0
+}
+
+func (x *Move) GetTries() uint32 {
+	if x != nil {
+		return x.Tries
+	}
+	return 0
+}
+
 type SocketError struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
 	// A Connect code, such as `failed_precondition`.
@@ -219,7 +313,7 @@ type SocketError struct {
 
 func (x *SocketError) Reset() {
 	*x = SocketError{}
-	mi := &file_api_lobbyv1_socket_proto_msgTypes[2]
+	mi := &file_api_lobbyv1_socket_proto_msgTypes[3]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -231,7 +325,7 @@ func (x *SocketError) String() string {
 func (*SocketError) ProtoMessage() {}
 
 func (x *SocketError) ProtoReflect() protoreflect.Message {
-	mi := &file_api_lobbyv1_socket_proto_msgTypes[2]
+	mi := &file_api_lobbyv1_socket_proto_msgTypes[3]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -244,7 +338,7 @@ func (x *SocketError) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use SocketError.ProtoReflect.Descriptor instead.
 func (*SocketError) Descriptor() ([]byte, []int) {
-	return file_api_lobbyv1_socket_proto_rawDescGZIP(), []int{2}
+	return file_api_lobbyv1_socket_proto_rawDescGZIP(), []int{3}
 }
 
 func (x *SocketError) GetCode() string {
@@ -286,7 +380,7 @@ var File_api_lobbyv1_socket_proto protoreflect.FileDescriptor
 
 const file_api_lobbyv1_socket_proto_rawDesc = "" +
 	"\n" +
-	"\x18api/lobbyv1/socket.proto\x12\blobby.v1\x1a\x17api/lobbyv1/limit.proto\x1a\x19api/lobbyv1/session.proto\x1a\x1egoogle/protobuf/duration.proto\"\xa8\x01\n" +
+	"\x18api/lobbyv1/socket.proto\x12\blobby.v1\x1a\x17api/lobbyv1/limit.proto\x1a\x19api/lobbyv1/session.proto\x1a\x1egoogle/protobuf/duration.proto\"\xee\x01\n" +
 	"\vClientFrame\x12\x0e\n" +
 	"\x02id\x18\x01 \x01(\rR\x02id\x12\x16\n" +
 	"\x06method\x18\x02 \x01(\tR\x06method\x12\x12\n" +
@@ -295,14 +389,21 @@ const file_api_lobbyv1_socket_proto_rawDesc = "" +
 	"credential\x18\x04 \x01(\tR\n" +
 	"credential\x12\x1a\n" +
 	"\x06age_ms\x18\x05 \x01(\rH\x00R\x05ageMs\x88\x01\x01\x12\x16\n" +
-	"\x06deltas\x18\x06 \x01(\bR\x06deltasB\t\n" +
-	"\a_age_ms\"\xae\x01\n" +
+	"\x06deltas\x18\x06 \x01(\bR\x06deltas\x12\x18\n" +
+	"\amovable\x18\a \x01(\bR\amovable\x12\x14\n" +
+	"\x05below\x18\b \x01(\rR\x05below\x12\x14\n" +
+	"\x05moved\x18\t \x01(\bR\x05movedB\t\n" +
+	"\a_age_ms\"\xd2\x01\n" +
 	"\vServerFrame\x12\x0e\n" +
 	"\x02id\x18\x01 \x01(\rR\x02id\x12\x12\n" +
 	"\x04body\x18\x02 \x01(\fR\x04body\x12+\n" +
 	"\x05error\x18\x03 \x01(\v2\x15.lobby.v1.SocketErrorR\x05error\x12(\n" +
 	"\x06update\x18\x04 \x01(\v2\x10.lobby.v1.UpdateR\x06update\x12$\n" +
-	"\x0epushed_room_id\x18\x05 \x01(\tR\fpushedRoomId\"\xbc\x01\n" +
+	"\x0epushed_room_id\x18\x05 \x01(\tR\fpushedRoomId\x12\"\n" +
+	"\x04move\x18\x06 \x01(\v2\x0e.lobby.v1.MoveR\x04move\"2\n" +
+	"\x04Move\x12\x14\n" +
+	"\x05below\x18\x01 \x01(\rR\x05below\x12\x14\n" +
+	"\x05tries\x18\x02 \x01(\rR\x05tries\"\xbc\x01\n" +
 	"\vSocketError\x12\x12\n" +
 	"\x04code\x18\x01 \x01(\tR\x04code\x12\x16\n" +
 	"\x06reason\x18\x02 \x01(\tR\x06reason\x12\x18\n" +
@@ -323,25 +424,27 @@ func file_api_lobbyv1_socket_proto_rawDescGZIP() []byte {
 	return file_api_lobbyv1_socket_proto_rawDescData
 }
 
-var file_api_lobbyv1_socket_proto_msgTypes = make([]protoimpl.MessageInfo, 3)
+var file_api_lobbyv1_socket_proto_msgTypes = make([]protoimpl.MessageInfo, 4)
 var file_api_lobbyv1_socket_proto_goTypes = []any{
 	(*ClientFrame)(nil),         // 0: lobby.v1.ClientFrame
 	(*ServerFrame)(nil),         // 1: lobby.v1.ServerFrame
-	(*SocketError)(nil),         // 2: lobby.v1.SocketError
-	(*Update)(nil),              // 3: lobby.v1.Update
-	(*durationpb.Duration)(nil), // 4: google.protobuf.Duration
-	(*Penalty)(nil),             // 5: lobby.v1.Penalty
+	(*Move)(nil),                // 2: lobby.v1.Move
+	(*SocketError)(nil),         // 3: lobby.v1.SocketError
+	(*Update)(nil),              // 4: lobby.v1.Update
+	(*durationpb.Duration)(nil), // 5: google.protobuf.Duration
+	(*Penalty)(nil),             // 6: lobby.v1.Penalty
 }
 var file_api_lobbyv1_socket_proto_depIdxs = []int32{
-	2, // 0: lobby.v1.ServerFrame.error:type_name -> lobby.v1.SocketError
-	3, // 1: lobby.v1.ServerFrame.update:type_name -> lobby.v1.Update
-	4, // 2: lobby.v1.SocketError.retry_after:type_name -> google.protobuf.Duration
-	5, // 3: lobby.v1.SocketError.penalty:type_name -> lobby.v1.Penalty
-	4, // [4:4] is the sub-list for method output_type
-	4, // [4:4] is the sub-list for method input_type
-	4, // [4:4] is the sub-list for extension type_name
-	4, // [4:4] is the sub-list for extension extendee
-	0, // [0:4] is the sub-list for field type_name
+	3, // 0: lobby.v1.ServerFrame.error:type_name -> lobby.v1.SocketError
+	4, // 1: lobby.v1.ServerFrame.update:type_name -> lobby.v1.Update
+	2, // 2: lobby.v1.ServerFrame.move:type_name -> lobby.v1.Move
+	5, // 3: lobby.v1.SocketError.retry_after:type_name -> google.protobuf.Duration
+	6, // 4: lobby.v1.SocketError.penalty:type_name -> lobby.v1.Penalty
+	5, // [5:5] is the sub-list for method output_type
+	5, // [5:5] is the sub-list for method input_type
+	5, // [5:5] is the sub-list for extension type_name
+	5, // [5:5] is the sub-list for extension extendee
+	0, // [0:5] is the sub-list for field type_name
 }
 
 func init() { file_api_lobbyv1_socket_proto_init() }
@@ -358,7 +461,7 @@ func file_api_lobbyv1_socket_proto_init() {
 			GoPackagePath: reflect.TypeOf(x{}).PkgPath(),
 			RawDescriptor: unsafe.Slice(unsafe.StringData(file_api_lobbyv1_socket_proto_rawDesc), len(file_api_lobbyv1_socket_proto_rawDesc)),
 			NumEnums:      0,
-			NumMessages:   3,
+			NumMessages:   4,
 			NumExtensions: 0,
 			NumServices:   0,
 		},

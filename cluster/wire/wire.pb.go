@@ -482,6 +482,7 @@ type Request struct {
 	//	*Request_Inspect
 	//	*Request_Survey
 	//	*Request_Relay
+	//	*Request_CountSockets
 	//	*Request_Compare
 	Kind isRequest_Kind `protobuf_oneof:"kind"`
 	// To read with `get`, as for fsm.Machine.SubRows. They come as the reply's page.
@@ -662,6 +663,15 @@ func (x *Request) GetRelay() []byte {
 	return nil
 }
 
+func (x *Request) GetCountSockets() bool {
+	if x != nil {
+		if x, ok := x.Kind.(*Request_CountSockets); ok {
+			return x.CountSockets
+		}
+	}
+	return false
+}
+
 func (x *Request) GetCompare() *pb.Position {
 	if x != nil {
 		if x, ok := x.Kind.(*Request_Compare); ok {
@@ -751,6 +761,11 @@ type Request_Relay struct {
 	Relay []byte `protobuf:"bytes,60,opt,name=relay,proto3,oneof"`
 }
 
+type Request_CountSockets struct {
+	// Say how many sockets players have open to it.
+	CountSockets bool `protobuf:"varint,70,opt,name=count_sockets,json=countSockets,proto3,oneof"`
+}
+
 type Request_Compare struct {
 	// For any replica of the shard: the sender's hash, to be answered with its own.
 	Compare *pb.Position `protobuf:"bytes,10,opt,name=compare,proto3,oneof"`
@@ -783,6 +798,8 @@ func (*Request_Inspect) isRequest_Kind() {}
 func (*Request_Survey) isRequest_Kind() {}
 
 func (*Request_Relay) isRequest_Kind() {}
+
+func (*Request_CountSockets) isRequest_Kind() {}
 
 func (*Request_Compare) isRequest_Kind() {}
 
@@ -1623,6 +1640,7 @@ type Reply struct {
 	Reshaped      uint64  `protobuf:"varint,21,opt,name=reshaped,proto3" json:"reshaped,omitempty"`
 	Digest        *Digest `protobuf:"bytes,30,opt,name=digest,proto3" json:"digest,omitempty"`
 	Explanation   []byte  `protobuf:"bytes,40,opt,name=explanation,proto3" json:"explanation,omitempty"`
+	Sockets       uint32  `protobuf:"varint,70,opt,name=sockets,proto3" json:"sockets,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -1790,6 +1808,13 @@ func (x *Reply) GetExplanation() []byte {
 	return nil
 }
 
+func (x *Reply) GetSockets() uint32 {
+	if x != nil {
+		return x.Sockets
+	}
+	return 0
+}
+
 var File_cluster_wire_wire_proto protoreflect.FileDescriptor
 
 const file_cluster_wire_wire_proto_rawDesc = "" +
@@ -1836,7 +1861,7 @@ const file_cluster_wire_wire_proto_rawDesc = "" +
 	"\x06voters\x18\x04 \x01(\rR\x06voters\x12\x16\n" +
 	"\x06format\x18\x05 \x01(\rR\x06format\"#\n" +
 	"\tPlacement\x12\x16\n" +
-	"\x06voters\x18\x01 \x03(\tR\x06voters\"\xd1\x05\n" +
+	"\x06voters\x18\x01 \x03(\tR\x06voters\"\xf8\x05\n" +
 	"\aRequest\x12\x14\n" +
 	"\x05shard\x18\x01 \x01(\rR\x05shard\x12+\n" +
 	"\x04call\x18\x02 \x01(\v2\x15.lobby.state.EnvelopeH\x00R\x04call\x12/\n" +
@@ -1852,7 +1877,8 @@ const file_cluster_wire_wire_proto_rawDesc = "" +
 	"\tbootstrap\x18\b \x01(\v2\x1f.lobby.cluster.BootstrapRequestH\x00R\tbootstrap\x125\n" +
 	"\ainspect\x18\t \x01(\v2\x19.lobby.cluster.InspectionH\x00R\ainspect\x12/\n" +
 	"\x06survey\x18\x16 \x01(\v2\x15.lobby.cluster.SurveyH\x00R\x06survey\x12\x16\n" +
-	"\x05relay\x18< \x01(\fH\x00R\x05relay\x121\n" +
+	"\x05relay\x18< \x01(\fH\x00R\x05relay\x12%\n" +
+	"\rcount_sockets\x18F \x01(\bH\x00R\fcountSockets\x121\n" +
 	"\acompare\x18\n" +
 	" \x01(\v2\x15.lobby.state.PositionH\x00R\acompare\x12\x19\n" +
 	"\bsub_rows\x18\x18 \x03(\fR\asubRows\x12\x16\n" +
@@ -1929,7 +1955,7 @@ const file_cluster_wire_wire_proto_rawDesc = "" +
 	"\vfirst_label\x18\x02 \x01(\tR\n" +
 	"firstLabel\x12!\n" +
 	"\fsecond_label\x18\x03 \x01(\tR\vsecondLabel\x12\x14\n" +
-	"\x05value\x18\x04 \x01(\x03R\x05value\"\xd2\x05\n" +
+	"\x05value\x18\x04 \x01(\x03R\x05value\"\xec\x05\n" +
 	"\x05Reply\x120\n" +
 	"\achanges\x18\x0f \x01(\v2\x16.lobby.cluster.ChangesR\achanges\x120\n" +
 	"\aoutcome\x18\x01 \x01(\x0e2\x16.lobby.cluster.OutcomeR\aoutcome\x12\x16\n" +
@@ -1950,7 +1976,8 @@ const file_cluster_wire_wire_proto_rawDesc = "" +
 	"\x04node\x18\x14 \x01(\v2\x17.lobby.cluster.NodeInfoR\x04node\x12\x1a\n" +
 	"\breshaped\x18\x15 \x01(\x04R\breshaped\x12-\n" +
 	"\x06digest\x18\x1e \x01(\v2\x15.lobby.cluster.DigestR\x06digest\x12 \n" +
-	"\vexplanation\x18( \x01(\fR\vexplanationJ\x04\b\x06\x10\a*R\n" +
+	"\vexplanation\x18( \x01(\fR\vexplanation\x12\x18\n" +
+	"\asockets\x18F \x01(\rR\asocketsJ\x04\b\x06\x10\a*R\n" +
 	"\aOutcome\x12\b\n" +
 	"\x04DONE\x10\x00\x12\x0e\n" +
 	"\n" +
@@ -2079,6 +2106,7 @@ func file_cluster_wire_wire_proto_init() {
 		(*Request_Inspect)(nil),
 		(*Request_Survey)(nil),
 		(*Request_Relay)(nil),
+		(*Request_CountSockets)(nil),
 		(*Request_Compare)(nil),
 	}
 	type x struct{}

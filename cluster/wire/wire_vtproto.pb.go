@@ -767,6 +767,25 @@ func (m *Request_Relay) MarshalToSizedBufferVT(dAtA []byte) (int, error) {
 	dAtA[i] = 0xe2
 	return len(dAtA) - i, nil
 }
+func (m *Request_CountSockets) MarshalToVT(dAtA []byte) (int, error) {
+	size := m.SizeVT()
+	return m.MarshalToSizedBufferVT(dAtA[:size])
+}
+
+func (m *Request_CountSockets) MarshalToSizedBufferVT(dAtA []byte) (int, error) {
+	i := len(dAtA)
+	i--
+	if m.CountSockets {
+		dAtA[i] = 1
+	} else {
+		dAtA[i] = 0
+	}
+	i--
+	dAtA[i] = 0x4
+	i--
+	dAtA[i] = 0xb0
+	return len(dAtA) - i, nil
+}
 func (m *Renewals) MarshalVT() (dAtA []byte, err error) {
 	if m == nil {
 		return nil, nil
@@ -1619,6 +1638,13 @@ func (m *Reply) MarshalToSizedBufferVT(dAtA []byte) (int, error) {
 		i -= len(m.unknownFields)
 		copy(dAtA[i:], m.unknownFields)
 	}
+	if m.Sockets != 0 {
+		i = protohelpers.EncodeVarint(dAtA, i, uint64(m.Sockets))
+		i--
+		dAtA[i] = 0x4
+		i--
+		dAtA[i] = 0xb0
+	}
 	if len(m.Ranks) > 0 {
 		for iNdEx := len(m.Ranks) - 1; iNdEx >= 0; iNdEx-- {
 			i -= 8
@@ -2230,6 +2256,15 @@ func (m *Request_Relay) SizeVT() (n int) {
 	n += 2 + l + protohelpers.SizeOfVarint(uint64(l))
 	return n
 }
+func (m *Request_CountSockets) SizeVT() (n int) {
+	if m == nil {
+		return 0
+	}
+	var l int
+	_ = l
+	n += 3
+	return n
+}
 func (m *Renewals) SizeVT() (n int) {
 	if m == nil {
 		return 0
@@ -2665,6 +2700,9 @@ func (m *Reply) SizeVT() (n int) {
 	}
 	if len(m.Ranks) > 0 {
 		n += 2 + protohelpers.SizeOfVarint(uint64(len(m.Ranks)*8)) + len(m.Ranks)*8
+	}
+	if m.Sockets != 0 {
+		n += 2 + protohelpers.SizeOfVarint(uint64(m.Sockets))
 	}
 	n += len(m.unknownFields)
 	return n
@@ -4495,6 +4533,27 @@ func (m *Request) UnmarshalVT(dAtA []byte) error {
 			copy(v, dAtA[iNdEx:postIndex])
 			m.Kind = &Request_Relay{Relay: v}
 			iNdEx = postIndex
+		case 70:
+			if wireType != 0 {
+				return fmt.Errorf("proto: wrong wireType = %d for field CountSockets", wireType)
+			}
+			var v int
+			for shift := uint(0); ; shift += 7 {
+				if shift >= 64 {
+					return protohelpers.ErrIntOverflow
+				}
+				if iNdEx >= l {
+					return io.ErrUnexpectedEOF
+				}
+				b := dAtA[iNdEx]
+				iNdEx++
+				v |= int(b&0x7F) << shift
+				if b < 0x80 {
+					break
+				}
+			}
+			b := bool(v != 0)
+			m.Kind = &Request_CountSockets{CountSockets: b}
 		default:
 			iNdEx = preIndex
 			skippy, err := protohelpers.Skip(dAtA[iNdEx:])
@@ -7127,6 +7186,25 @@ func (m *Reply) UnmarshalVT(dAtA []byte) error {
 				}
 			} else {
 				return fmt.Errorf("proto: wrong wireType = %d for field Ranks", wireType)
+			}
+		case 70:
+			if wireType != 0 {
+				return fmt.Errorf("proto: wrong wireType = %d for field Sockets", wireType)
+			}
+			m.Sockets = 0
+			for shift := uint(0); ; shift += 7 {
+				if shift >= 64 {
+					return protohelpers.ErrIntOverflow
+				}
+				if iNdEx >= l {
+					return io.ErrUnexpectedEOF
+				}
+				b := dAtA[iNdEx]
+				iNdEx++
+				m.Sockets |= uint32(b&0x7F) << shift
+				if b < 0x80 {
+					break
+				}
 			}
 		default:
 			iNdEx = preIndex

@@ -158,6 +158,8 @@ groups:
         expr: histogram_quantile(0.99, sum by (cluster, method, le) (rate(lobbynode_call_duration_seconds_bucket[1m]))) > 0
       - record: cluster:lobbynode_sockets:sum
         expr: sum by (cluster) (lobbynode_sockets)
+      - record: cluster:lobbynode_sockets:max
+        expr: max by (cluster) (lobbynode_sockets)
       - record: cluster:lobbynode_queue_wait_seconds_sum:rate1m
         expr: sum by (cluster, mode) (rate(lobbynode_queue_wait_seconds_sum[1m]))
       - record: cluster:lobbynode_queue_wait_seconds_count:rate1m

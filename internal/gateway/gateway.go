@@ -33,6 +33,7 @@ import (
 	"github.com/lobbynode/lobbynode/internal/gateway/push"
 	"github.com/lobbynode/lobbynode/internal/gateway/rpc"
 	"github.com/lobbynode/lobbynode/internal/gateway/socket"
+	"github.com/lobbynode/lobbynode/internal/gateway/spread"
 	"github.com/lobbynode/lobbynode/internal/matcher"
 )
 
@@ -73,6 +74,8 @@ type Config struct {
 	Nodes     terminal.Nodes
 	Followers *terminal.Followers
 	Referee   queues.Referee
+	Census    *limit.Census
+	Spreader  *spread.Spreader
 	// Open makes every request without a session token an admin's and an agent's.
 	// Whoever sets it must listen on loopback only.
 	Open     bool
@@ -121,8 +124,8 @@ func New(c Config) *Gateway {
 	promauto.With(c.Registry).NewGaugeFunc(prometheus.GaugeOpts{Name: "lobbynode_log_followers", Help: "Open FollowInstanceLogs streams."},
 		func() float64 { return float64(c.Followers.Count()) })
 	g.sockets = socket.NewServer(c.Sockets, socket.Parts{
-		Routes: g.routes, Gate: g.gate, Keys: g.keys, Leases: c.Cluster, Feeds: h.watcher.Feeds, Census: h.watcher.Census,
-		Open: c.Open, Stopping: g.stopping, Log: c.Log, Registry: c.Registry,
+		Routes: g.routes, Gate: g.gate, Keys: g.keys, Leases: c.Cluster, Feeds: h.watcher.Feeds, Census: c.Census,
+		Spreader: c.Spreader, Load: g.gate.load, Open: c.Open, Stopping: g.stopping, Log: c.Log, Registry: c.Registry,
 	})
 	return g
 }

@@ -18,7 +18,6 @@ import (
 	"github.com/lobbynode/lobbynode/internal/gateway/handlers/seats"
 	"github.com/lobbynode/lobbynode/internal/gateway/handlers/sessions"
 	"github.com/lobbynode/lobbynode/internal/gateway/handlers/terminal"
-	"github.com/lobbynode/lobbynode/internal/gateway/limit"
 	"github.com/lobbynode/lobbynode/internal/gateway/login"
 	"github.com/lobbynode/lobbynode/internal/gateway/page"
 	"github.com/lobbynode/lobbynode/internal/gateway/push"
@@ -73,7 +72,7 @@ func newHandlers(c Config, keys keyring, methodsOf func(auth.Role) []string) han
 	h.inspect = &inspect.Handlers{Cluster: c.Cluster, Pages: pages, Queues: h.queues, Monitor: c.Hosts}
 	h.watcher = &sessions.Watcher{
 		Feeds:  push.NewFeeds(push.Parts{Cluster: c.Cluster, Rows: c.Rows, Tickets: h.seats, CutOffAfter: c.Sockets.CutOffAfter, Registry: c.Registry}),
-		Census: limit.NewCensus(c.Sockets.Limits), Keys: keys, CheckEvery: c.Sockets.LongestPingInterval,
+		Census: c.Census, Keys: keys, CheckEvery: c.Sockets.LongestPingInterval,
 	}
 	h.rooms = &rooms.Handlers{Cluster: c.Cluster, Copies: h.watcher.Feeds, Pages: pages}
 	return h

@@ -12,9 +12,9 @@ import (
 // routes lists every method, who may call it, its handler, and any traits.
 func (h handlers) routes() []*rpc.Route {
 	return []*rpc.Route{
-		rpc.Unary(lobby.SessionServiceLoginProcedure, rpc.Backends, h.logins.Login),
-		rpc.Unary(lobby.SessionServiceLoginAsGuestProcedure, rpc.Anyone, h.logins.LoginAsGuest, rpc.MakesGuests),
-		rpc.Unary(lobby.SessionServiceLoginWithTokenProcedure, rpc.Anyone, h.logins.LoginWithToken),
+		rpc.Unary(lobby.SessionServiceLoginProcedure, rpc.Backends, h.logins.Login, rpc.LogsIn),
+		rpc.Unary(lobby.SessionServiceLoginAsGuestProcedure, rpc.Anyone, h.logins.LoginAsGuest, rpc.LogsIn, rpc.MakesGuests),
+		rpc.Unary(lobby.SessionServiceLoginWithTokenProcedure, rpc.Anyone, h.logins.LoginWithToken, rpc.LogsIn),
 		rpc.Unary(lobby.SessionServiceHeartbeatProcedure, rpc.Players, h.sessions.Heartbeat, rpc.KeepsLease),
 		rpc.Unary(lobby.SessionServiceLogoutProcedure, rpc.Players, h.sessions.Logout, rpc.Finishes),
 		rpc.Unary(lobby.SessionServiceRevokeSessionProcedure, rpc.Backends, h.sessions.RevokeSession, rpc.Finishes, rpc.Audited),

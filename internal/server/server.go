@@ -34,6 +34,7 @@ import (
 	"github.com/lobbynode/lobbynode/internal/gateway/limit"
 	"github.com/lobbynode/lobbynode/internal/gateway/login"
 	"github.com/lobbynode/lobbynode/internal/gateway/socket"
+	"github.com/lobbynode/lobbynode/internal/gateway/spread"
 	"github.com/lobbynode/lobbynode/internal/matcher"
 	"github.com/lobbynode/lobbynode/internal/monitor"
 	"github.com/lobbynode/lobbynode/internal/pools"
@@ -43,7 +44,7 @@ import (
 
 // Config describes one node.
 type Config struct {
-	// Cluster's Rules, OnEvent, Lead, Log, Registry, Digest, Store, APIAddress and OpsAddress
+	// Cluster's Rules, OnEvent, Lead, Log, Registry, Digest, Sockets, Store, APIAddress and OpsAddress
 	// are filled in by Start. Its Bind is also the address of the API.
 	Cluster cluster.Config
 	// Zero picks a free port.
@@ -118,6 +119,8 @@ func assemble(c Config, cert *certificate, api, ops net.Listener) (*Server, erro
 	events := newEvents(c.Log, s.registry)
 	c.Cluster.OnEvent = events.add
 	hosts, matches := new(monitor.Hosts), matcher.New(c.Log, s.registry)
+	census := limit.NewCensus(c.Sockets.Limits)
+	c.Cluster.Sockets = census.Players
 	if err := s.startNode(c, api, ops, hosts, matches); err != nil {
 		return nil, err
 	}
@@ -128,10 +131,11 @@ func assemble(c Config, cert *certificate, api, ops net.Listener) (*Server, erro
 	if c.DisableRootKey {
 		keys.DisableRoot()
 	}
+	sockets := spread.New(census.Players, s.node.OthersSockets, s.registry)
 	s.gateway = gateway.New(gateway.Config{
 		Cluster: s.node, Rows: s.node, Surveyor: s.node, Monitor: view, Hosts: hosts, Downloads: view, Keys: keys, Store: s.store,
 		Nodes: s.node, Followers: &s.followers, Referee: matcher.NewReferee(s.node, matches, s.registry),
-		Open: c.Open, Log: c.Log, Registry: s.registry,
+		Census: census, Spreader: sockets, Open: c.Open, Log: c.Log, Registry: s.registry,
 		Sockets: c.Sockets, Logins: c.Logins, Limits: c.Limits,
 	})
 
@@ -143,7 +147,7 @@ func assemble(c Config, cert *certificate, api, ops net.Listener) (*Server, erro
 		mux.Handle("/play/", http.StripPrefix("/play", c.Play))
 	}
 	handleProbes(mux, s.WaitReady)
-	tasks := []func(context.Context){paceCollections, keys.Run, events.run, view.Run, s.store.Run}
+	tasks := []func(context.Context){paceCollections, keys.Run, events.run, view.Run, s.store.Run, sockets.Run}
 	var secure *tls.Config
 	if cert != nil {
 		secure, tasks = s.useCertificate(cert), append(tasks, func(ctx context.Context) { cert.Follow(ctx, c.Log) })

@@ -176,7 +176,7 @@ func TestSocketClosesOnAnOversizedFrame(t *testing.T) {
 }
 
 func TestSocketsAreCounted(t *testing.T) {
-	n := startWithSockets(t, socket.Config{Limits: limit.Sockets{Max: 3, MaxPerPlayer: 1, MaxUnauthenticated: 8}})
+	n := startWithSockets(t, socket.Config{Limits: limit.Sockets{Max: 3, MaxPerPlayer: 1, MaxUnauthenticated: 8, Patience: time.Millisecond}})
 	silent := n.dial()
 	_, refusal := n.tryDial()
 	refusal.refused("rate_limited", "not authenticated")

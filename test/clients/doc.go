@@ -16,6 +16,9 @@
 // up. After that the client ends only when it is closed, or with `session_replaced`,
 // `session_expired` or `bad_credentials`. Then every pending and later call fails.
 //
+// Moving. Its socket is `movable`, and it follows a `move` as docs/socket.md says. The game sees
+// no outage, and no call fails.
+//
 // Calls. A request that has a `requestId` field is a write, and gets a random ID. While its
 // outcome is unknown, it is sent again with that ID and its age (`ageMs`, or the header
 // Lobby-Age-Ms), for about 45 s. An attempt over HTTP that has no answer in 10 s is made

@@ -41,9 +41,11 @@ type failure struct {
 // heard is what a driver's events have said so far.
 type heard struct {
 	connected bool
-	session   *lobbyv1.GetSessionResponse
-	room      *lobbyv1.Room
-	ticket    *lobbyv1.Ticket
+	// outages counts the times that it has stopped being connected.
+	outages int
+	session *lobbyv1.GetSessionResponse
+	room    *lobbyv1.Room
+	ticket  *lobbyv1.Ticket
 	// These have the texts, the subjects and the reasons.
 	messages, notifications, ends []string
 }
@@ -126,6 +128,9 @@ func (p *process) take(l line) (err error) {
 		room := decode[lobbyv1.Room](l.Room, &err)
 		if room != nil && room.Id == h.room.GetId() && room.Version < h.room.Version {
 			return fmt.Errorf("the room went back from version %d to %d", h.room.Version, room.Version)
+		}
+		if h.connected && !l.Connected {
+			h.outages++
 		}
 		h.connected, h.room = l.Connected, room
 		h.session, h.ticket = decode[lobbyv1.GetSessionResponse](l.Session, &err), decode[lobbyv1.Ticket](l.Ticket, &err)

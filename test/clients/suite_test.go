@@ -53,6 +53,7 @@ func TestThroughAnOutage(t *testing.T) {
 func TestWhenItsNodeFails(t *testing.T) {
 	t.Parallel()
 	c := start(t, 3, 1, patientGame)
+	t.Run("crowded", func(t *testing.T) { movesWithNoGap(t, c) })
 	t.Run("frozen", func(t *testing.T) { playsThroughAFault(t, c, (*rig.Process).Stop) })
 	must(0, c.Nodes[0].Cont())(t)
 	must(0, c.WaitReady(rig.Context(t)))(t)

@@ -126,14 +126,14 @@ void Calls::take_reply(Value frame, const api::Room& room) {
     const Error error = refusal(frame["error"]);
     attempt_failed(*call, error);
     // A node that is cut off from the others still answers pings.
-    if (error.code == "unauthenticated" || (error.code == "unavailable" && nodes_.options.nodes.size() > 1)) link_.drop(error);
+    if (error.code == "unauthenticated" || (error.code == "unavailable" && nodes_.options.nodes.size() > 1 && !link_.left_behind(id))) link_.drop(error);
     return;
   }
   const Value body = frame["body"];
   std::string text = body.is_object() ? body.text() : "{}";
   if (const auto pushed = frame["pushedRoomId"].string(); !pushed.empty() && call->done) {
     // The answer to a retry has its room.
-    if (pushed != room.id) return attempt_failed(*call, unavailable("the player changed rooms just before the reply"));
+    if (pushed != room.id || link_.left_behind(id)) return attempt_failed(*call, unavailable("the player changed rooms or nodes just before the reply"));
     api::json::Writer whole(true);
     whole.out = "{";
     whole("room", room);
@@ -161,6 +161,12 @@ void Calls::take(const Arrival& arrival) {
 void Calls::socket_lost(const Error& why) {
   for (Call& call : calls_) {
     if (call.over == Over::Socket && call.attempt != 0) attempt_failed(call, unavailable("the socket was lost: " + why.message));
+  }
+}
+
+void Calls::departed() {
+  for (Call& call : calls_) {
+    if (call.over == Over::Socket && call.attempt != 0 && link_.left_behind(call.attempt)) attempt_failed(call, unavailable("the socket has moved"));
   }
 }
 

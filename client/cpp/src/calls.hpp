@@ -21,6 +21,8 @@ class Calls {
   void take_reply(Value frame, const api::Room& room);
   void take(const Arrival& arrival);
   void socket_lost(const Error& why);
+  // Sends again what the socket from before a move has left unanswered.
+  void departed();
   void tick();
 
   // The game's code runs only in run_callbacks, where nothing of the client's is half done.

@@ -28,6 +28,12 @@ struct Client::Impl final : detail::Link::Owner {
     state.tell(EventType::Disconnected);
     calls.socket_lost(why);
   }
+  bool is_present_session(Value given) const override {
+    api::Update update;
+    given.read(update);
+    return update.session && api::to_json(*update.session) == api::to_json(state.session());
+  }
+  void on_departed() override { calls.departed(); }
   void end(const Error& why) override {
     if (calls.ended()) return;
     link.stop();

@@ -19,7 +19,9 @@ void Link::start(std::string session_token) {
 
 void Link::stop() {
   if (channel_ != 0) nodes_.transport->close(channel_);
+  if (move_.channel != 0) nodes_.transport->close(move_.channel);
   channel_ = 0;
+  move_ = {};
   live_ = may_ping_ = false;
   due_ = Time::max();
 }
@@ -27,13 +29,13 @@ void Link::stop() {
 // Each wait counts from the poll that began it, so a game that stops polling for a while blames no node.
 void Link::tick() {
   const Time now = nodes_.now();
+  if (now >= move_.due) advance_move();
   if (now < due_) return;
   if (channel_ == 0) {
-    channel_ = nodes_.new_channel();
-    last_frame_ = kOwnFrame;
+    last_frame_ = last_left_behind_ = kOwnFrame;
     dialed_at_ = now;
     due_ = now + 2 * nodes_.options.ping_after;
-    nodes_.transport->open(channel_, "ws" + nodes_.current().substr(4) + "/v1/socket");
+    channel_ = dial(nodes_.current());
   } else if (may_ping_) {
     may_ping_ = false;
     due_ = now + nodes_.options.ping_after;
@@ -43,11 +45,23 @@ void Link::tick() {
   }
 }
 
+Channel Link::dial(const std::string& node) {
+  const Channel channel = nodes_.new_channel();
+  nodes_.transport->open(channel, "ws" + node.substr(4) + "/v1/socket");
+  return channel;
+}
+
+void Link::greet(Channel channel, std::uint32_t below) {
+  const std::string wish = below == 0 ? "" : R"(,"below":)" + std::to_string(below);
+  nodes_.transport->send(channel, R"({"id":1,"deltas":true,"movable":true,"credential":)" + api::to_json(session_token_) + wish + "}");
+}
+
 void Link::take(const Arrival& arrival) {
+  if (arrival.channel == move_.channel) return take_in_move(arrival);
   if (arrival.channel != channel_) return;
   if (arrival.kind == Arrival::Opened) {
     due_ = nodes_.now() + 2 * nodes_.options.ping_after;
-    nodes_.transport->send(channel_, R"({"id":1,"deltas":true,"credential":)" + api::to_json(session_token_) + "}");
+    greet(channel_, 0);
   } else if (arrival.kind != Arrival::Message) {
     drop(unavailable(nodes_.current() + ": " + arrival.text));
   } else if (arrival.text == kPing) {
@@ -82,7 +96,53 @@ void Link::read_frame(const std::string& text) {
     owner_.on_reply(frame);
   } else if (frame["error"]) {
     drop(refusal(frame["error"]));
+  } else if (frame["move"]) {
+    begin_move(frame["move"]);
   }
+}
+
+void Link::begin_move(Value asked) {
+  if (!live_ || move_.channel != 0) return;
+  asked["below"].read(move_.below);
+  asked["tries"].read(move_.tries);
+  move_.node = nodes_.index();
+  advance_move();
+}
+
+// Gives up the socket that is not in use, and makes the next try if one is due.
+void Link::advance_move() {
+  if (move_.channel != 0) nodes_.transport->close(move_.channel);
+  if (move_.taken_over) owner_.on_departed();
+  if (move_.taken_over || move_.tries == 0) {
+    move_ = {};
+    return;
+  }
+  --move_.tries;
+  move_.node = nodes_.after(move_.node);
+  move_.due = nodes_.now() + 2 * nodes_.options.ping_after;
+  move_.channel = dial(nodes_.options.nodes[move_.node]);
+}
+
+void Link::take_in_move(const Arrival& arrival) {
+  if (arrival.kind == Arrival::Opened && !move_.taken_over) return greet(move_.channel, move_.below);
+  if (arrival.kind != Arrival::Message) return advance_move();
+  const Document document(arrival.text);
+  const Value frame = document.root();
+  std::uint32_t id = 0;
+  frame["id"].read(id);
+  if (move_.taken_over && id > kOwnFrame) return owner_.on_reply(frame);
+  if (frame["error"]) return advance_move();
+  if (move_.taken_over || !frame["update"]) return;
+  // It must begin where the old socket has got to. Otherwise either could be behind, and the session might go back.
+  if (!owner_.is_present_session(frame["update"])) return advance_move();
+
+  nodes_.transport->send(channel_, R"({"id":1,"moved":true})");
+  std::swap(channel_, move_.channel);
+  move_.taken_over = true;
+  move_.due = nodes_.now() + 2 * nodes_.options.ping_after;
+  last_left_behind_ = last_frame_;
+  nodes_.use(move_.node);
+  heard();
 }
 
 void Link::drop(const Error& why) {

@@ -32,7 +32,10 @@ class Nodes {
   Time now() const { return transport->now(); }
   Channel new_channel() { return ++last_channel_; }
   const std::string& current() const { return options.nodes[index_]; }
-  void move_on() { index_ = (index_ + 1) % options.nodes.size(); }
+  std::size_t index() const { return index_; }
+  std::size_t after(std::size_t index) const { return (index + 1) % options.nodes.size(); }
+  void use(std::size_t index) { index_ = index; }
+  void move_on() { use(after(index_)); }
   // The pause after so many failures in a row. It is random, so that a dead node's clients do not return as one.
   api::Duration pause(const Error& last, int failures, api::Duration longest);
 

@@ -44,12 +44,15 @@ namespace Lobbynode.Client
         public string Current
         {
             get { lock (urls) return urls[index]; }
+            set { lock (urls) index = Array.IndexOf(urls, value); }
         }
+
+        public string After(string url) => urls[(Array.IndexOf(urls, url) + 1) % urls.Length];
 
         // Moves on from a node that failed. Many calls may fail on it at once, and only the first counts.
         public void Leave(string url)
         {
-            lock (urls) if (url == urls[index]) index = (index + 1) % urls.Length;
+            lock (urls) if (url == urls[index]) Current = After(url);
         }
 
         static TimeSpan Checked(TimeSpan value, string name, TimeSpan least) =>

@@ -15,7 +15,10 @@ namespace Lobbynode.Client
         readonly Tracker tracker;
         readonly CancellationTokenSource stop = new CancellationTokenSource();
         readonly TaskCompletionSource<bool> first = Wait.Promise<bool>();
+        string credential;
         Link link;
+        // During a move, the link that may take over, or has.
+        Link second;
         // Ends with the link once that has brought the session, or with null at the connection's end.
         volatile TaskCompletionSource<Link> live = Wait.Promise<Link>();
         volatile CallException ended;
@@ -31,7 +34,8 @@ namespace Lobbynode.Client
         // Returns once it is connected. Until then, a failure leaves the tracker as it was, for another login.
         public async Task Start(string credential, CancellationToken cancel)
         {
-            _ = Run(credential);
+            this.credential = credential;
+            _ = Run();
             using (cancel.Register(() => End(CallException.Closed(), onlyIfNew: true)))
                 if (await first.Task) return;
             cancel.ThrowIfCancellationRequested();
@@ -70,7 +74,7 @@ namespace Lobbynode.Client
             }
         }
 
-        async Task Run(string credential)
+        async Task Run()
         {
             // Only the first connection is ever given up: a wrong address should not hang a login.
             var giveUpAt = Wait.Now + nodes.RetryFor;
@@ -80,10 +84,10 @@ namespace Lobbynode.Client
                 lock (gate)
                 {
                     if (ended != null) return;
-                    link = new Link(nodes.Current, Pushed);
+                    link = NewLink(nodes.Current);
                 }
-                link.Dial(credential, nodes.PingAfter);
-                var error = await link.Lost;
+                link.Dial(credential, nodes.PingAfter, 0);
+                var error = await Lost();
                 if (error.EndsSession) End(error);
                 if (Unlink() && Wait.Now - began > Steady) failures = 0;
                 var pause = (error.RetryAfter ?? TimeSpan.Zero) + Wait.Backoff(failures, 3000);
@@ -91,6 +95,52 @@ namespace Lobbynode.Client
                 nodes.Leave(link.Node);
                 await Task.WhenAny(Task.Delay(pause, stop.Token));
             }
+        }
+
+        Link NewLink(string node) => new Link(node, Pushed) { AskedToMove = (from, below, tries) => _ = Move(from, below, tries) };
+
+        // Ends once a link is lost from which no other has taken over.
+        async Task<CallException> Lost()
+        {
+            for (; ; )
+            {
+                Task<CallException> lost;
+                lock (gate)
+                {
+                    lost = link.Lost;
+                    if (lost.IsCompleted) return lost.Result;
+                }
+                await lost;
+            }
+        }
+
+        // Looks for a node that has fewer sockets, and keeps the present one meanwhile.
+        async Task Move(Link from, uint below, uint tries)
+        {
+            for (var node = from.Node; tries > 0; tries--)
+            {
+                Link next;
+                lock (gate)
+                {
+                    if (second != null || from != link || from.Lost.IsCompleted) return;
+                    next = second = NewLink(node = nodes.After(node));
+                }
+                next.Dial(credential, nodes.PingAfter, below);
+                var why = await await Task.WhenAny(from.Lost, next.Lost);
+                Link kept;
+                lock (gate) (kept, second) = (link, null);
+                if (kept != from) from.Close(why);
+                if (kept != next) next.Close(why);
+            }
+        }
+
+        // A link must begin where the old one has got to. Otherwise either could be behind, and the session might go back.
+        bool TakeOver(Link next, Update update)
+        {
+            if (link.Lost.IsCompleted || update.Session?.ToJson() != tracker.Latest.Session.ToJson()) return false;
+            link.Depart();
+            (link, live, nodes.Current) = (next, Wait.Promise<Link>(), next.Node);
+            return true;
         }
 
         // Reports whether the link had been live.
@@ -110,6 +160,8 @@ namespace Lobbynode.Client
             lock (gate)
             {
                 if (ended != null || from.Lost.IsCompleted) return;
+                if (from == second && from != link && !TakeOver(from, update)) from.Close(CallException.Unavailable("the session changed during a move"));
+                if (from != link) return;
                 tracker.Apply(from.Node, update);
                 live.TrySetResult(from);
                 first.TrySetResult(true);

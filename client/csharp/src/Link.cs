@@ -29,17 +29,24 @@ namespace Lobbynode.Client
         // Ends with the reason that the link was lost.
         public Task<CallException> Lost => lost.Task;
 
+        // Told the `below` and the `tries` of each request to move. Set it before dialing.
+        public Action<Link, uint, uint> AskedToMove;
+
         public Link(string node, Action<Link, Update> pushed)
         {
             Node = node;
             this.pushed = pushed;
         }
 
-        public void Dial(string credential, TimeSpan pingAfter)
+        // below is that of the move which this link follows, or 0.
+        public void Dial(string credential, TimeSpan pingAfter, uint below)
         {
-            _ = UntilLost(Read(credential));
+            _ = UntilLost(Read(new Writer().Field("id", HelloId).Field("credential", credential).Field("deltas", true).Field("movable", true).Field("below", below)));
             _ = UntilLost(Watch(pingAfter));
         }
+
+        // Says that another link has taken over. The node answers the calls that it has, and closes this one.
+        public void Depart() => _ = UntilLost(Write(new Writer().Field("id", NextId()).Field("moved", true)));
 
         // It does not wait for the closing handshake, which a dead node would never finish.
         public void Close(CallException why)
@@ -88,12 +95,12 @@ namespace Lobbynode.Client
             finally { writing.Release(); }
         }
 
-        async Task Read(string credential)
+        async Task Read(Writer hello)
         {
             socket.Options.KeepAliveInterval = TimeSpan.Zero;
             await socket.ConnectAsync(new Uri("ws" + Node.Substring("http".Length) + "/v1/socket"), closing.Token);
             Heard();
-            await Write(new Writer().Field("id", HelloId).Field("credential", credential).Field("deltas", true));
+            await Write(hello);
             open = true;
             var buffer = new byte[ReadSize];
             for (var size = 0; !Lost.IsCompleted;)
@@ -121,6 +128,7 @@ namespace Lobbynode.Client
                 pushed(this, update);
                 return;
             }
+            if (frame["move"].IsObject) AskedToMove(this, frame["move"]["below"].UInt32(), frame["move"]["tries"].UInt32());
             var (id, error, roomId) = (frame["id"].UInt32(), SocketError.Read(frame["error"]), frame["pushedRoomId"].Text());
             if (id <= HelloId && error != null) Close(CallException.From(error));
             if (!pending.TryGetValue(id, out var call)) return;

@@ -5,7 +5,7 @@ import { LobbyError, milliseconds, unavailable } from "./errors.js";
 import { GetRoomResponseSchema } from "./gen/api/lobbyv1/room_pb.js";
 import type { Update } from "./gen/api/lobbyv1/session_pb.js";
 import { ClientFrameSchema, ServerFrameSchema } from "./gen/api/lobbyv1/socket_pb.js";
-import type { ServerFrame, SocketError } from "./gen/api/lobbyv1/socket_pb.js";
+import type { Move, ServerFrame, SocketError } from "./gen/api/lobbyv1/socket_pb.js";
 import type { Attempt, Bytes } from "./service.js";
 import { wait } from "./wait.js";
 
@@ -25,8 +25,11 @@ export interface LinkOptions {
   credential: string;
   WebSocket: WebSocketClass;
   pingAfterMs: number;
+  /** That of the move which this link follows, or 0. */
+  below: number;
   /** `room` is the link's, with this update in it. */
   onUpdate(update: Update, room: LiveRoom | undefined): void;
+  onMove(move: Move): void;
 }
 
 const helloId = 1;
@@ -52,12 +55,22 @@ export class Link {
     this.lost = new Promise((resolve) => (this.#resolveLost = resolve));
     this.#socket = new options.WebSocket(`${options.node.replace(/^http/, "ws")}/v1/socket`);
     this.#socket.binaryType = "arraybuffer";
-    this.#socket.addEventListener("open", () => this.#write({ id: helloId, credential: options.credential, deltas: true }));
+    const { credential, below } = options;
+    this.#socket.addEventListener("open", () => this.#write({ id: helloId, credential, deltas: true, movable: true, below }));
     this.#socket.addEventListener("message", ({ data }) => this.#receive(data));
     for (const type of ["close", "error"] as const) {
       this.#socket.addEventListener(type, () => this.close(unavailable(`the socket to ${this.node} closed`)));
     }
     this.#timer = this.#giveUpIn(2 * options.pingAfterMs);
+  }
+
+  get closed(): boolean {
+    return this.#error !== undefined;
+  }
+
+  /** Says that another link has taken over. The node answers the calls that it has, and closes this one. */
+  depart(): void {
+    if (!this.#error) this.#write({ id: ++this.#lastId, moved: true });
   }
 
   call({ method, body, signal, ageMs }: Attempt): Promise<Uint8Array> {
@@ -101,6 +114,7 @@ export class Link {
     }
     this.#heard();
     if (frame.update) this.#options.onUpdate(frame.update, this.#room);
+    else if (frame.move) this.#options.onMove(frame.move);
     else if (!frame.error) this.#answer(frame);
     else if (frame.id <= helloId) this.close(refusal(frame.error));
     else this.#pending.get(frame.id)?.reject(refusal(frame.error));

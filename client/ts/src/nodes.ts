@@ -38,9 +38,17 @@ export class Nodes {
     return this.#urls[this.#index]!;
   }
 
+  set current(url: string) {
+    this.#index = this.#urls.indexOf(url);
+  }
+
+  after(url: string): string {
+    return this.#urls[(this.#urls.indexOf(url) + 1) % this.count]!;
+  }
+
   /** Moves on from a node that failed. Many calls may fail on it at once, and only the first counts. */
   leave(url: string): void {
-    if (url === this.current) this.#index = (this.#index + 1) % this.count;
+    if (url === this.current) this.current = this.after(url);
   }
 }
 

@@ -1,6 +1,9 @@
+import { equals } from "@bufbuild/protobuf";
 import type { LiveRoom } from "./delta.js";
 import { LobbyError, unavailable } from "./errors.js";
-import type { Update } from "./gen/api/lobbyv1/session_pb.js";
+import { GetSessionResponseSchema } from "./gen/api/lobbyv1/session_pb.js";
+import type { GetSessionResponse, Update } from "./gen/api/lobbyv1/session_pb.js";
+import type { Move } from "./gen/api/lobbyv1/socket_pb.js";
 import { Link } from "./link.js";
 import type { WebSocketClass } from "./link.js";
 import type { Nodes } from "./nodes.js";
@@ -19,12 +22,19 @@ export class SocketTransport implements Transport {
   readonly changes = new Listeners<void>();
   ended: LobbyError | undefined;
   readonly #stop = new AbortController();
+  readonly #credential: string;
+  readonly #WebSocket: WebSocketClass;
   #link: Link | undefined;
+  /** During a move, the link that may take over, or has. */
+  #second: Link | undefined;
+  #session: GetSessionResponse | undefined;
   /** Whether the link has brought the session, and so can take calls. */
   #live = false;
 
   constructor(readonly nodes: Nodes, credential: string, WebSocket: WebSocketClass) {
-    this.#run(credential, WebSocket).catch((cause: unknown) => this.end(unavailable(`no socket could be opened: ${String(cause)}`, cause)));
+    this.#credential = credential;
+    this.#WebSocket = WebSocket;
+    this.#run().catch((cause: unknown) => this.end(unavailable(`no socket could be opened: ${String(cause)}`, cause)));
   }
 
   get node(): string | undefined {
@@ -69,14 +79,14 @@ export class SocketTransport implements Transport {
     });
   }
 
-  async #run(credential: string, WebSocket: WebSocketClass): Promise<void> {
+  async #run(): Promise<void> {
     // Only the first connection is ever given up: a wrong address should not hang a login.
     let giveUpAt = performance.now() + this.nodes.retryForMs;
     for (let failures = 0; !this.ended; failures++) {
       const began = performance.now();
-      const { current: node, pingAfterMs } = this.nodes;
-      this.#link = new Link({ node, credential, WebSocket, pingAfterMs, onUpdate: (update, room) => this.#update(update, room) });
-      const error = await this.#link.lost;
+      let link = (this.#link = this.#dial(this.nodes.current, 0));
+      let error = await link.lost;
+      while (link !== this.#link) error = await (link = this.#link).lost;
       if (endsSession(error)) return this.end(error);
       if (this.#live) {
         giveUpAt = Infinity;
@@ -86,12 +96,51 @@ export class SocketTransport implements Transport {
       }
       const pause = (error.retryAfterMs ?? 0) + backoff(failures, 3_000);
       if (performance.now() + pause > giveUpAt) return this.end(error);
-      this.nodes.leave(node);
+      this.nodes.leave(link.node);
       await sleep(pause, this.#stop.signal);
     }
   }
 
+  #dial(node: string, below: number): Link {
+    const link: Link = new Link({
+      node, below, credential: this.#credential, WebSocket: this.#WebSocket, pingAfterMs: this.nodes.pingAfterMs,
+      onUpdate: (update, room) => {
+        if (link === this.#link) this.#update(update, room);
+        else if (link === this.#second) this.#takeOver(link, update);
+      },
+      onMove: (move) => void this.#move(link, move),
+    });
+    return link;
+  }
+
+  /** Looks for a node that has fewer sockets, and keeps the present one meanwhile. */
+  async #move(from: Link, { below, tries }: Move): Promise<void> {
+    if (this.#second) return;
+    for (let node = from.node; tries > 0 && from === this.#link && !from.closed; tries--) {
+      try {
+        this.#second = this.#dial((node = this.nodes.after(node)), below);
+      } catch {
+        continue; // A page may be forbidden some of its addresses.
+      }
+      const error = await Promise.race([from.lost, this.#second.lost]);
+      (this.#link === this.#second ? from : this.#second).close(error);
+    }
+    this.#second = undefined;
+  }
+
+  /** A link must begin where the old one has got to. Otherwise either could be behind, and the session might go back. */
+  #takeOver(link: Link, { kind }: Update): void {
+    if (!this.#live || kind.case !== "session" || !this.#session || !equals(GetSessionResponseSchema, kind.value, this.#session)) {
+      return link.close(unavailable("the session changed during a move"));
+    }
+    this.#link?.depart();
+    this.#link = link;
+    this.nodes.current = link.node;
+    this.changes.emit();
+  }
+
   #update(update: Update, room: LiveRoom | undefined): void {
+    if (update.kind.case === "session") this.#session = update.kind.value;
     const first = !this.#live;
     this.#live = true;
     this.updates.emit([update, room]);

@@ -9,6 +9,7 @@ import (
 	"fmt"
 	"io"
 	"strconv"
+	"strings"
 
 	"google.golang.org/protobuf/encoding/protojson"
 	"google.golang.org/protobuf/proto"
@@ -47,7 +48,15 @@ type Client struct {
 	Method, Credential string
 	Body               request.Payload
 	Start              age.Start
-	Deltas             bool
+	Moved              bool
+	Greeting
+}
+
+// A Greeting has the fields that belong only in a socket's first frame.
+type Greeting struct {
+	Deltas  bool   `json:"deltas"`
+	Movable bool   `json:"movable"`
+	Below   uint32 `json:"below"`
 }
 
 func startOf(ageMs *uint32) age.Start {
@@ -75,7 +84,7 @@ func decodeBinaryFrame(data []byte) (Client, error) {
 	if err := request.FromBinary(data, &f); err != nil {
 		return Client{}, refusal.New(refuse.BadRequest, "a binary frame must be a protobuf lobby.v1.ClientFrame; send JSON as text: %s", request.Plainly(err))
 	}
-	return Client{f.Id, f.Method, f.Credential, request.Payload{Data: f.Body}, startOf(f.AgeMs), f.Deltas}, nil
+	return Client{f.Id, f.Method, f.Credential, request.Payload{Data: f.Body}, startOf(f.AgeMs), f.Moved, Greeting{f.Deltas, f.Movable, f.Below}}, nil
 }
 
 func decodeJSONFrame(data []byte) (Client, error) {
@@ -85,13 +94,14 @@ func decodeJSONFrame(data []byte) (Client, error) {
 		Credential string          `json:"credential"`
 		Body       json.RawMessage `json:"body"`
 		AgeMs      *uint32         `json:"ageMs"`
-		Deltas     bool            `json:"deltas"`
+		Moved      bool            `json:"moved"`
+		Greeting
 	}
 	d := json.NewDecoder(bytes.NewReader(bytes.TrimPrefix(data, []byte("\ufeff"))))
 	d.DisallowUnknownFields()
 	err := d.Decode(&f)
 	if wrong, ok := errors.AsType[*json.UnmarshalTypeError](err); ok && wrong.Field != "" {
-		err = fmt.Errorf("%s cannot be a %s", wrong.Field, wrong.Value)
+		err = fmt.Errorf("%s cannot be a %s", strings.TrimPrefix(wrong.Field, "Greeting."), wrong.Value)
 	} else if ok {
 		err = fmt.Errorf("this is a JSON %s", wrong.Value)
 	} else if err == nil {
@@ -100,12 +110,12 @@ func decodeJSONFrame(data []byte) (Client, error) {
 		}
 	}
 	if err != nil {
-		return Client{}, refusal.New(refuse.BadRequest, "a text frame must be one JSON object with numbers id and ageMs, strings method and credential, a boolean deltas, and an object body: %s", request.Plainly(err))
+		return Client{}, refusal.New(refuse.BadRequest, "a text frame must be one JSON object with numbers id, ageMs and below, strings method and credential, booleans deltas, movable and moved, and an object body: %s", request.Plainly(err))
 	}
 	if string(f.Body) == "null" {
 		f.Body = nil
 	}
-	return Client{f.ID, f.Method, f.Credential, request.Payload{Data: f.Body, JSON: true}, startOf(f.AgeMs), f.Deltas}, nil
+	return Client{f.ID, f.Method, f.Credential, request.Payload{Data: f.Body, JSON: true}, startOf(f.AgeMs), f.Moved, f.Greeting}, nil
 }
 
 // Reply encodes the answer to a call. It has no body if res is nil.
@@ -133,6 +143,14 @@ func (e Encoding) Error(id uint32, why *lobbyv1.SocketError) ([]byte, error) {
 		return jsonFrame(id, "error", why)
 	}
 	return (&lobbyv1.ServerFrame{Id: id, Error: why}).MarshalVT()
+}
+
+// Move encodes a request that the client go to another node.
+func (e Encoding) Move(m *lobbyv1.Move) ([]byte, error) {
+	if e == JSON {
+		return jsonFrame(0, "move", m)
+	}
+	return (&lobbyv1.ServerFrame{Move: m}).MarshalVT()
 }
 
 // MarshalJSON writes a response as both the socket and HTTP send it.

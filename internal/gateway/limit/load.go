@@ -46,6 +46,7 @@ type Load struct {
 	slots  [loadSlots]activity
 	newest int
 	recent activity // the sum of slots
+	rush   rush
 }
 
 // activity counts the calls that began in a span and have not ended, and those
@@ -59,7 +60,10 @@ func NewLoad() *Load { return &Load{began: time.Now()} }
 func (l *Load) Check(r *rpc.Route) error {
 	l.mu.Lock()
 	defer l.mu.Unlock()
-	if !l.hasRoom(r, 0) {
+	switch {
+	case r.Has(rpc.LogsIn) && l.rush.on():
+		return errRush
+	case !l.hasRoom(r, 0):
 		return errBusy
 	}
 	return nil

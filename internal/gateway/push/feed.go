@@ -36,6 +36,7 @@ type Feed struct {
 	roomTurn, chatTurn *fanout.Follower
 	instances          []*follower
 	replies            heldReplies
+	entering           bool
 
 	// What has been sent.
 	session          sessionState
@@ -92,6 +93,16 @@ func (f *Feed) tryAgainSoon() {
 // Lease returns the length of the player's lease, or zero while it is suspended.
 func (f *Feed) Lease() time.Duration { return f.playerRow.TTL }
 
+// InRoom reports whether the player has a room, which the end of their lease would cost them.
+func (f *Feed) InRoom() bool {
+	roomID, _ := player.Presence(f.player)
+	return roomID != ""
+}
+
+// Entering reports whether the player has a seat to which they have yet to connect. Another
+// feed would send them another ticket.
+func (f *Feed) Entering() bool { return f.entering }
+
 // CheckUp refuses to keep a player waiting for news that cannot come. Unlike the
 // other methods, it may be called at any time after Open.
 func (f *Feed) CheckUp() error {
@@ -131,6 +142,7 @@ func (f *Feed) CatchUp(ctx context.Context, write sendFunc) error {
 		return err
 	case known:
 		next.instanceID, next.canReconnect = at.id(), at.seat.GetState() == lobbyv1.SeatState_SEAT_STATE_HELD
+		f.entering = at.seat != nil && at.seat.State != lobbyv1.SeatState_SEAT_STATE_CONNECTED
 	case !f.greeted:
 		return nil // The first update must not deny a seat that the player has.
 	}

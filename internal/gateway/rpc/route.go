@@ -48,6 +48,8 @@ const (
 	Batch
 	// Bulk marks a route that carries chunks, which have limits of their own. See [Vital].
 	Bulk
+	// LogsIn marks a method that brings a new player, which yields to those who are reconnecting.
+	LogsIn
 )
 
 // An Urgency says how long a method goes on being served as load rises.

@@ -20,10 +20,14 @@ func (s *socket) dispatch(e frame.Encoding, data []byte, allowed quota) error {
 	if err != nil {
 		return err
 	}
-	if f.Deltas {
-		return s.refuse(f.ID, refusal.New(refuse.BadRequest, "deltas belongs in a socket's first frame"), allowed)
-	}
-	if f.Method == "" {
+	switch {
+	case f.Greeting != frame.Greeting{}:
+		return s.refuse(f.ID, refusal.New(refuse.BadRequest, "deltas, movable and below belong in a socket's first frame"), allowed)
+	case f.Moved && (f.Method != "" || s.move.client == nil):
+		return s.refuse(f.ID, refusal.New(refuse.BadRequest, "moved belongs in a frame with no method, on a socket that is movable"), allowed)
+	case f.Moved:
+		return s.depart()
+	case f.Method == "":
 		return s.write(s.encoding().Reply(f.ID, nil, frame.Room{}))
 	}
 	ctx := s.period()

@@ -32,20 +32,23 @@ func (s *socket) authenticate(e frame.Encoding, data []byte) error {
 	switch {
 	case err != nil:
 		return err
-	case f.Method != "":
-		return refusal.New(refuse.BadRequest, "the first frame has only an id, a credential and perhaps deltas; send calls after it")
+	case f.Method != "" || f.Moved:
+		return refusal.New(refuse.BadRequest, "the first frame has only an id, a credential and perhaps deltas, movable and below; send calls after it")
 	case f.Credential == "" && !s.server.Open:
 		return refusal.New(refuse.BadCredentials, "the first frame needs a session token or an API key as its credential")
 	}
-	if err := s.adopt(f.Credential, f.Deltas); err != nil {
+	if err := s.adopt(f.Credential, f.Greeting); err != nil {
 		return err
 	}
 	if err := s.write(s.encoding().Reply(f.ID, nil, frame.Room{})); err != nil {
 		return err
 	}
+	if f.Movable {
+		s.move.client = s.server.Spreader.Add(s.askToMove)
+	}
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	if s.startPulse(); s.feed != nil {
+	if s.startPulse(f.Below == 0 && s.feed != nil && s.feed.InRoom()); s.feed != nil {
 		s.pushes.due = true
 		s.start(s.push)
 	}
@@ -53,19 +56,29 @@ func (s *socket) authenticate(e frame.Encoding, data []byte) error {
 }
 
 // adopt gives the socket its owner.
-func (s *socket) adopt(credential string, deltas bool) (err error) {
+func (s *socket) adopt(credential string, g frame.Greeting) (err error) {
 	ctx, cancel := context.WithTimeoutCause(s.ctx, rpc.DefaultTimeout, fault.ErrTimedOut)
 	defer cancel()
 	if s.owner, err = s.server.Gate.Admit(ctx, s.server.handshake, s.from, credential, ""); err != nil {
 		return err
 	}
-	switch err = s.place.Identify(s.owner.Caller); {
+	switch {
+	case !s.owner.ByPlayer() && (g.Movable || g.Below > 0):
+		err = refusal.New(refuse.BadRequest, "movable and below are for a player's socket")
+	case g.Below > 0:
+		if err := s.arrive(g.Below); err != nil {
+			return err
+		}
+	default:
+		err = s.place.Identify(s.owner.Caller, 0)
+	}
+	switch {
 	case err != nil:
 	case s.owner.ByPlayer():
-		s.startFeed(deltas)
+		s.startFeed(g.Deltas)
 		err = s.feed.Open(ctx)
 	default:
-		s.owner.Terse = deltas
+		s.owner.Terse = g.Deltas
 		s.wire.readAhead()
 	}
 	if err != nil {

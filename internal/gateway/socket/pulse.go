@@ -37,8 +37,8 @@ func (p *pulse) stop() {
 }
 
 // startPulse renews the lease at once, since a player who is reconnecting may have
-// little of it left. The caller holds mu.
-func (s *socket) startPulse() {
+// little of it left. A returning one has a room to lose. The caller holds mu.
+func (s *socket) startPulse(returning bool) {
 	s.pulse.answered, s.pulse.beating = time.Now(), true
 	s.pulse.timer = time.AfterFunc(s.server.config.LongestPingInterval, func() {
 		s.mu.Lock()
@@ -51,6 +51,9 @@ func (s *socket) startPulse() {
 		s.pulse.lease = s.feed.Lease()
 	}
 	s.start(func() {
+		if returning {
+			defer s.server.Load.Returning()()
+		}
 		s.renew()
 		s.rest(s.pulse.answered)
 	})

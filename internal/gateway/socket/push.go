@@ -25,6 +25,7 @@ func (s *socket) push() {
 			s.end(err)
 		}
 		s.setLease(s.feed.Lease())
+		s.setReadyToMove(!s.feed.Entering())
 	}
 }
 

@@ -23,6 +23,7 @@ import (
 	"github.com/lobbynode/lobbynode/internal/gateway/push"
 	"github.com/lobbynode/lobbynode/internal/gateway/request"
 	"github.com/lobbynode/lobbynode/internal/gateway/rpc"
+	"github.com/lobbynode/lobbynode/internal/gateway/spread"
 	"github.com/lobbynode/lobbynode/internal/refusal"
 )
 
@@ -50,12 +51,14 @@ type Leases interface {
 
 // Parts is what a [Server] works with. All are required.
 type Parts struct {
-	Routes []*rpc.Route
-	Gate   Gate
-	Keys   Keyring
-	Leases Leases
-	Feeds  *push.Feeds
-	Census *limit.Census
+	Routes   []*rpc.Route
+	Gate     Gate
+	Keys     Keyring
+	Leases   Leases
+	Feeds    *push.Feeds
+	Census   *limit.Census
+	Load     *limit.Load
+	Spreader *spread.Spreader
 	// Open lets a first frame have no credential.
 	Open bool
 	// Stopping closes every socket when it ends.
@@ -88,7 +91,7 @@ func NewServer(c Config, parts Parts) *Server {
 		handshake: &rpc.Route{Procedure: Path, Who: rpc.Players | rpc.Readers, Traits: rpc.KeepsLease},
 		closes: metrics.NewCounterVec(prometheus.CounterOpts{
 			Name: "lobbynode_socket_closes_total",
-			Help: "Sockets that have closed, by the reason given; `client` if the client went first.",
+			Help: "Sockets that have closed, by the reason given; `client` if the client went first, and `moved` or `move_refused` for a move.",
 		}, []string{"reason"}),
 	}
 	metrics.NewGaugeFunc(prometheus.GaugeOpts{Name: "lobbynode_sockets", Help: "Open sockets and WatchSession streams."}, parts.Census.Size)
@@ -116,7 +119,7 @@ func (s *Server) Upgrade(w http.ResponseWriter, req *http.Request, from netip.Ad
 	if req.Header.Get("Upgrade") == "" {
 		return refusal.New(refuse.BadRequest, "%s is a WebSocket; if there is a proxy, it must pass on the Upgrade header over HTTP/1.1", Path)
 	}
-	place, err := s.Census.Enter(from)
+	place, err := s.Census.Enter(req.Context(), from)
 	if err != nil {
 		return err
 	}

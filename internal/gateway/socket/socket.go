@@ -1,6 +1,7 @@
 package socket
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"net/netip"
@@ -61,6 +62,7 @@ type socket struct {
 	replies []encoded
 	pushes  struct{ running, due bool }
 	pulse   pulse
+	move    mobility
 }
 
 func newSocket(server *Server, conn *websocket.Conn, wire *wire, from netip.Addr, place *limit.Place) *socket {
@@ -87,11 +89,16 @@ func (s *socket) run() {
 	s.cut()
 	_ = s.conn.CloseNow() // Fails only if it has closed already.
 	s.tasks.Wait()
+	if s.move.client != nil {
+		s.move.client.Remove(s.move.closed == closedMoved)
+	}
 	if s.feed != nil {
-		s.feed.ReportGone(s.server.Stopping) // A node that is stopping says nothing: its players are on their way to another.
+		if s.move.closed == "" {
+			s.feed.ReportGone(s.server.Stopping) // A node that is stopping says nothing: its players are on their way to another.
+		}
 		s.feed.Close()
 	}
-	s.server.closes.WithLabelValues(s.ending).Inc()
+	s.server.closes.WithLabelValues(cmp.Or(s.move.closed, s.ending)).Inc()
 }
 
 // cut fails every read and write, now and later. The library has no way to do that

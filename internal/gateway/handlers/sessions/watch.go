@@ -36,12 +36,12 @@ type Watcher struct {
 // WatchSession sends what a socket would push, but renews no lease. Its keep-alive is the
 // session over again, which a reader needs no code for, since updates are states.
 func (h *Watcher) WatchSession(ctx context.Context, c *rpc.Call, _ *lobbyv1.WatchSessionRequest, send func(*push.Update) error) error {
-	place, err := h.Census.Enter(c.From)
+	place, err := h.Census.Enter(ctx, c.From)
 	if err != nil {
 		return err
 	}
 	defer place.Leave()
-	if err := place.Identify(c.Caller); err != nil {
+	if err := place.Identify(c.Caller, 0); err != nil {
 		return err
 	}
 	woken := make(chan struct{}, 1)

@@ -14,6 +14,7 @@ constexpr std::string_view kFrames[] = {
     R"({"update":{"session":{"playerId":"ana","roomId":"r","instanceId":"i"}}})",
     R"({"update":{"ticket":{"instanceId":"i","port":57000,"ports":{"query":1}}}})",
     R"({"update":{"messages":{"roomId":"r","messages":[{"number":1,"text":"hi"}]}}})",
+    R"({"move":{"below":7,"tries":2}})",
     R"({"id":2,"body":{"created":true,"result":{"x":1.5e3,"y":0.30000000000000004}},"pushedRoomId":"r"})",
     R"({"id":2,"error":{"code":"resource_exhausted","reason":"rate_limited","retryAfter":"0.020s"}})",
 };

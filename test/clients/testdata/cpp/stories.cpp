@@ -207,6 +207,31 @@ void a_peer_hosted_game_is_touched_each_minute() {
   CHECK(touches == 3);
 }
 
+void a_move_loses_no_call_and_takes_no_session_back() {
+  Scene s;
+  const Channel first = s.script->socket;
+  const std::string node(s.client->node());
+  int answers = 0;
+  for (const char* name : {R"({"name":"answered"})", R"({"name":"unanswered"})"}) {
+    s.client->call_json("CreateRoom", name, [&](const Error& error, const std::string&) { answers += !error; });
+  }
+  s.push(R"({"move":{"below":7,"tries":3}})");
+  s.client->poll();
+  CHECK(s.script->socket != first && has(s.script->sent, R"("below":7)"));
+  CHECK(s.push(R"({"error":{"code":"resource_exhausted","reason":"overloaded"}})").empty());
+  CHECK(s.update("session", R"({"playerId":"ana"})").empty() && s.client->session().room_id == "r" && s.client->node() == node);
+  CHECK(s.update("session", R"({"playerId":"ana","roomId":"r"})").empty() && s.client->node() != node && has(s.script->sent, "moved"));
+
+  s.script->deliver({first, Arrival::Message, R"({"update":{"session":{"playerId":"ana"}}})"});
+  s.script->deliver({first, Arrival::Message, R"({"id":2,"body":{}})"});
+  s.script->deliver({first, Arrival::Closed});
+  CHECK(s.client->poll().empty() && answers == 1);
+  s.pass(1s);
+  CHECK(has(s.script->sent, "unanswered"));
+  s.reply(R"("body":{})");
+  CHECK(answers == 2);
+}
+
 }  // namespace
 
 void check_stories() {
@@ -224,4 +249,5 @@ void check_stories() {
   a_room_that_may_be_left_behind_is_owned_up_to();
   a_seat_that_has_just_gone_costs_the_request_id();
   a_peer_hosted_game_is_touched_each_minute();
+  a_move_loses_no_call_and_takes_no_session_back();
 }

@@ -16,7 +16,7 @@ import type { Message } from "@bufbuild/protobuf";
  * Describes the file api/lobbyv1/socket.proto.
  */
 export const file_api_lobbyv1_socket: GenFile = /*@__PURE__*/
-  fileDesc("ChhhcGkvbG9iYnl2MS9zb2NrZXQucHJvdG8SCGxvYmJ5LnYxInsKC0NsaWVudEZyYW1lEgoKAmlkGAEgASgNEg4KBm1ldGhvZBgCIAEoCRIMCgRib2R5GAMgASgMEhIKCmNyZWRlbnRpYWwYBCABKAkSEwoGYWdlX21zGAUgASgNSACIAQESDgoGZGVsdGFzGAYgASgIQgkKB19hZ2VfbXMihwEKC1NlcnZlckZyYW1lEgoKAmlkGAEgASgNEgwKBGJvZHkYAiABKAwSJAoFZXJyb3IYAyABKAsyFS5sb2JieS52MS5Tb2NrZXRFcnJvchIgCgZ1cGRhdGUYBCABKAsyEC5sb2JieS52MS5VcGRhdGUSFgoOcHVzaGVkX3Jvb21faWQYBSABKAkikAEKC1NvY2tldEVycm9yEgwKBGNvZGUYASABKAkSDgoGcmVhc29uGAIgASgJEg8KB21lc3NhZ2UYAyABKAkSLgoLcmV0cnlfYWZ0ZXIYBCABKAsyGS5nb29nbGUucHJvdG9idWYuRHVyYXRpb24SIgoHcGVuYWx0eRgFIAEoCzIRLmxvYmJ5LnYxLlBlbmFsdHlCLFoqZ2l0aHViLmNvbS9sb2JieW5vZGUvbG9iYnlub2RlL2FwaS9sb2JieXYxYgZwcm90bzM", [file_api_lobbyv1_limit, file_api_lobbyv1_session, file_google_protobuf_duration]);
+  fileDesc("ChhhcGkvbG9iYnl2MS9zb2NrZXQucHJvdG8SCGxvYmJ5LnYxIqoBCgtDbGllbnRGcmFtZRIKCgJpZBgBIAEoDRIOCgZtZXRob2QYAiABKAkSDAoEYm9keRgDIAEoDBISCgpjcmVkZW50aWFsGAQgASgJEhMKBmFnZV9tcxgFIAEoDUgAiAEBEg4KBmRlbHRhcxgGIAEoCBIPCgdtb3ZhYmxlGAcgASgIEg0KBWJlbG93GAggASgNEg0KBW1vdmVkGAkgASgIQgkKB19hZ2VfbXMipQEKC1NlcnZlckZyYW1lEgoKAmlkGAEgASgNEgwKBGJvZHkYAiABKAwSJAoFZXJyb3IYAyABKAsyFS5sb2JieS52MS5Tb2NrZXRFcnJvchIgCgZ1cGRhdGUYBCABKAsyEC5sb2JieS52MS5VcGRhdGUSFgoOcHVzaGVkX3Jvb21faWQYBSABKAkSHAoEbW92ZRgGIAEoCzIOLmxvYmJ5LnYxLk1vdmUiJAoETW92ZRINCgViZWxvdxgBIAEoDRINCgV0cmllcxgCIAEoDSKQAQoLU29ja2V0RXJyb3ISDAoEY29kZRgBIAEoCRIOCgZyZWFzb24YAiABKAkSDwoHbWVzc2FnZRgDIAEoCRIuCgtyZXRyeV9hZnRlchgEIAEoCzIZLmdvb2dsZS5wcm90b2J1Zi5EdXJhdGlvbhIiCgdwZW5hbHR5GAUgASgLMhEubG9iYnkudjEuUGVuYWx0eUIsWipnaXRodWIuY29tL2xvYmJ5bm9kZS9sb2JieW5vZGUvYXBpL2xvYmJ5djFiBnByb3RvMw", [file_api_lobbyv1_limit, file_api_lobbyv1_session, file_google_protobuf_duration]);
 
 /**
  * ClientFrame is one WebSocket message to /v1/socket.
@@ -72,6 +72,29 @@ export type ClientFrame = Message<"lobby.v1.ClientFrame"> & {
    * @generated from field: bool deltas = 6;
    */
   deltas: boolean;
+
+  /**
+   * In the first frame of a player's socket: the client can follow a Move.
+   *
+   * @generated from field: bool movable = 7;
+   */
+  movable: boolean;
+
+  /**
+   * In the first frame of a socket that follows a Move: its `below`. A node that has
+   * this many players' sockets already refuses it as `overloaded`.
+   *
+   * @generated from field: uint32 below = 8;
+   */
+  below: number;
+
+  /**
+   * In a last frame, with no method: another socket has taken over from this one. The
+   * node answers the pending calls, and closes it.
+   *
+   * @generated from field: bool moved = 9;
+   */
+  moved: boolean;
 };
 
 /**
@@ -120,6 +143,13 @@ export type ServerFrame = Message<"lobby.v1.ServerFrame"> & {
    * @generated from field: string pushed_room_id = 5;
    */
   pushedRoomId: string;
+
+  /**
+   * Only on a socket that is `movable`.
+   *
+   * @generated from field: lobby.v1.Move move = 6;
+   */
+  move?: Move | undefined;
 };
 
 /**
@@ -128,6 +158,35 @@ export type ServerFrame = Message<"lobby.v1.ServerFrame"> & {
  */
 export const ServerFrameSchema: GenMessage<ServerFrame> = /*@__PURE__*/
   messageDesc(file_api_lobbyv1_socket, 1);
+
+/**
+ * Move asks a client to take its socket to a node that has fewer. The client opens a
+ * second socket, and keeps the first unless that works.
+ *
+ * @generated from message lobby.v1.Move
+ */
+export type Move = Message<"lobby.v1.Move"> & {
+  /**
+   * For the second socket's first frame.
+   *
+   * @generated from field: uint32 below = 1;
+   */
+  below: number;
+
+  /**
+   * How many times to try, each at the client's next address.
+   *
+   * @generated from field: uint32 tries = 2;
+   */
+  tries: number;
+};
+
+/**
+ * Describes the message lobby.v1.Move.
+ * Use `create(MoveSchema)` to create a new message.
+ */
+export const MoveSchema: GenMessage<Move> = /*@__PURE__*/
+  messageDesc(file_api_lobbyv1_socket, 2);
 
 /**
  * @generated from message lobby.v1.SocketError
@@ -168,5 +227,5 @@ export type SocketError = Message<"lobby.v1.SocketError"> & {
  * Use `create(SocketErrorSchema)` to create a new message.
  */
 export const SocketErrorSchema: GenMessage<SocketError> = /*@__PURE__*/
-  messageDesc(file_api_lobbyv1_socket, 2);
+  messageDesc(file_api_lobbyv1_socket, 3);
 
