@@ -15,6 +15,7 @@ import (
 	"github.com/lobbynode/lobbynode/fsm"
 	"github.com/lobbynode/lobbynode/fsm/pb"
 	"github.com/lobbynode/lobbynode/internal/auth"
+	"github.com/lobbynode/lobbynode/internal/gateway/limit"
 	"github.com/lobbynode/lobbynode/internal/gateway/socket"
 )
 
@@ -44,7 +45,7 @@ func TestARevokedKeyStopsAtOnceThoughTheQuorumIsThenLost(t *testing.T) {
 	store(1, &pb.ApiKey{Id: "k", Hash: auth.HashKey(key), Role: "backend"})
 	current, _ := keys.Secrets(t.Context())
 
-	server := httptest.NewServer(New(Config{Cluster: c, Keys: keys, Log: log, Registry: prometheus.NewRegistry()}).Handler())
+	server := httptest.NewServer(New(Config{Cluster: c, Keys: keys, Census: limit.NewCensus(limit.Sockets{}), Log: log, Registry: prometheus.NewRegistry()}).Handler())
 	defer server.Close()
 	conn, _, err := websocket.Dial(t.Context(), server.URL+socket.Path, nil) //nolint:bodyclose // Dial does.
 	if err != nil {
