@@ -374,6 +374,10 @@ func (s theNodeService) RemoveNode(ctx context.Context, req *lobbyv1.RemoveNodeR
 	return unary[lobbyv1.RemoveNodeResponse](ctx, s.c, "/lobby.v1.NodeService/RemoveNode", req)
 }
 
+func (s theNodeService) SetElectionTimeout(ctx context.Context, req *lobbyv1.SetElectionTimeoutRequest) (*lobbyv1.SetElectionTimeoutResponse, error) {
+	return unary[lobbyv1.SetElectionTimeoutResponse](ctx, s.c, "/lobby.v1.NodeService/SetElectionTimeout", req)
+}
+
 func (s theNodeService) SetVoters(ctx context.Context, req *lobbyv1.SetVotersRequest) (*lobbyv1.SetVotersResponse, error) {
 	return unary[lobbyv1.SetVotersResponse](ctx, s.c, "/lobby.v1.NodeService/SetVoters", req)
 }

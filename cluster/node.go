@@ -8,6 +8,7 @@
 //	bootstrap   founding a cluster, or entering one
 //	membership  the node's copy of who is in the cluster, and who holds what
 //	replicas    the replicas that the node holds
+//	pulse       their heartbeats, in one message for each peer
 //	routing     taking a request to its shard's leader
 //	watch       keeping copies of rows current
 //	load        how busy each shard is
@@ -66,6 +67,7 @@ type Node struct {
 	membership *membership.Store
 	inspector  *status.Inspector
 	meter      *load.Meter
+	timing     timing
 
 	// split has a signal once the node, or a replica on it, has taken a new layout.
 	split chan struct{}

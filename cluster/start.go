@@ -15,6 +15,7 @@ import (
 	"github.com/lobbynode/lobbynode/cluster/load"
 	"github.com/lobbynode/lobbynode/cluster/membership"
 	"github.com/lobbynode/lobbynode/cluster/placement"
+	"github.com/lobbynode/lobbynode/cluster/pulse"
 	"github.com/lobbynode/lobbynode/cluster/replicas"
 	"github.com/lobbynode/lobbynode/cluster/routing"
 	"github.com/lobbynode/lobbynode/cluster/status"
@@ -62,6 +63,9 @@ func (n *Node) start() error {
 	if err := n.register(shardMetrics, placementMetrics, n.meter); err != nil {
 		return err
 	}
+	if err := n.register(n.timing.metrics()...); err != nil {
+		return err
+	}
 	if err := n.listen(); err != nil {
 		return err
 	}
@@ -70,6 +74,8 @@ func (n *Node) start() error {
 	if formed {
 		n.membership.Publish()
 	}
+	pulses := pulse.New(n.ID(), n.transport.Stream(pulse.Channel), n.replicas, &n.timing.roundTrips)
+	n.wg.Go(func() { pulses.Run(n.ctx) })
 	n.transport.Serve(s.handle)
 	// A node that has failed must fall silent at once, so that others take over.
 	n.wg.Go(func() {
@@ -133,6 +139,7 @@ func (n *Node) assemble(shardMetrics *shard.Metrics, placementMetrics *placement
 	n.router = routing.New(n.ctx, n.ID(), s.serve, n.transport)
 	n.replicas = replicas.NewSet(replicas.Config{Disk: n.dir, Router: n.router, Transport: n.transport, Shared: shard.Config{
 		Rules: cfg.Rules, Log: cfg.Log, Metrics: shardMetrics, Fail: n.stop, OnEvent: cfg.OnEvent, Limits: cfg.limits,
+		ElectionTimeout: n.timing.electionTimeout, OnAppend: n.timing.writes.Add,
 		OnLayout:  n.noteSplit,
 		OnApplied: func(id fsm.Shard, took time.Duration) { n.meter.Add(id, load.Rules, took) },
 		Lead:      func(ctx context.Context, id fsm.Shard) { n.lead(ctx, id, placing) },
@@ -143,6 +150,7 @@ func (n *Node) assemble(shardMetrics *shard.Metrics, placementMetrics *placement
 	n.membership = membership.NewStore(membership.Config{
 		Disk: n.dir, Router: n.router, Replicas: n.replicas, Fail: n.stop,
 		OnChange: func(m *pb.Membership) {
+			n.timing.membership.Store(m)
 			n.book.SetMembership(m)
 			before := n.Layout()
 			n.router.SetMembership(m)
@@ -156,7 +164,7 @@ func (n *Node) assemble(shardMetrics *shard.Metrics, placementMetrics *placement
 	s.replicas = n.replicas
 	s.surveyor = &membership.Surveyor{
 		Store: n.membership, Router: n.router, Replicas: n.replicas, Self: n.gossip.Self, Alive: n.book.Alive,
-		Stopping: func() bool { return n.stopping.Err() != nil }, Chunks: cfg.Store, Loads: n.meter.Parts,
+		Stopping: func() bool { return n.stopping.Err() != nil }, Chunks: cfg.Store, Loads: n.meter.Parts, Delays: n.timing.delays,
 	}
 	s.founder = bootstrap.NewFounder(bootstrap.Config{
 		Expect: cfg.BootstrapExpect, FoundAfter: cfg.FoundAfter, Shards: cfg.Shards, Voters: cfg.Voters, Join: cfg.Join,

@@ -81,6 +81,10 @@ type Config struct {
 	// too, and it then runs again under the new layout.
 	Lead   func(ctx context.Context, shard fsm.Shard)
 	Limits Limits
+	// ElectionTimeout returns the cluster's setting, and OnAppend is told how long each
+	// synced write of the log took. They must not block.
+	ElectionTimeout func() time.Duration
+	OnAppend        func(time.Duration)
 
 	// beforeWrite lets a test delay or fail the disk's writes.
 	beforeWrite func() error

@@ -19,6 +19,7 @@ type disk interface {
 	Unbased() (parentIndex uint64, err error)
 	WaitSynced(index uint64) error
 	Stalled(limit time.Duration) error
+	Latency() time.Duration
 	Close() error
 }
 
@@ -29,6 +30,15 @@ type raftDisk struct {
 	disk
 	// shutDown reports false while Raft is still starting on the caller's goroutine.
 	shutDown func() bool
+	// storing is told the last index of each append, before it begins.
+	storing func(uint64)
+}
+
+func (d raftDisk) StoreLog(log *raft.Log) error { return d.StoreLogs([]*raft.Log{log}) }
+
+func (d raftDisk) StoreLogs(logs []*raft.Log) error {
+	d.storing(logs[len(logs)-1].Index)
+	return d.disk.StoreLogs(logs)
 }
 
 func (d raftDisk) GetLog(index uint64, log *raft.Log) error {

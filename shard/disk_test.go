@@ -17,13 +17,21 @@ import (
 // once it has an error.
 type writeGate struct {
 	sync.Mutex
-	err error
+	err   error
+	delay time.Duration
 }
 
 func (g *writeGate) pass() error {
 	g.Lock()
 	defer g.Unlock()
+	time.Sleep(g.delay)
 	return g.err
+}
+
+func (g *writeGate) slowBy(d time.Duration) {
+	g.Lock()
+	defer g.Unlock()
+	g.delay = d
 }
 
 func (g *writeGate) failWith(err error) {

@@ -1,11 +1,11 @@
 package shard
 
 import (
-	"context"
 	"slices"
 	"time"
 
 	"github.com/lobbynode/lobbynode/fsm"
+	"github.com/lobbynode/lobbynode/shard/cadence"
 )
 
 // measureInterval is the precision of an outbox's age.
@@ -13,22 +13,23 @@ const measureInterval = 250 * time.Millisecond
 
 // measure keeps a leader's lag and outbox age up to date. It samples them, so that
 // they cost an entry nothing, and go on rising while no entry commits.
-func (r *Replica) measure(ctx context.Context) {
-	outboxes := make([]outboxClock, fsm.MaxShards+1)
-	for tick := time.Tick(measureInterval); ; {
-		var lag uint64
-		var age time.Duration
-		if t := r.term.Load(); t == nil {
-			clear(outboxes)
-		} else {
-			lag, age = r.lag(), r.outboxAge(outboxes[:t.layout.Shards+1])
-		}
-		r.metrics.lag.Set(float64(lag))
-		r.metrics.outboxAge.Set(age.Seconds())
+func (t *term) measure() {
+	r, outboxes := t.r, make([]outboxClock, t.layout.Shards+1)
+	defer r.metrics.lag.Set(0)
+	defer r.metrics.outboxAge.Set(0)
+	for t.ctx.Err() == nil {
 		select {
-		case <-tick:
-		case <-ctx.Done():
-			return
+		case <-cadence.Next(measureInterval):
+		case <-t.ctx.Done():
+		}
+		lag := r.lag()
+		r.metrics.lag.Set(float64(lag))
+		r.metrics.outboxAge.Set(r.outboxAge(outboxes).Seconds())
+		if lag == 0 && !slices.ContainsFunc(outboxes, func(c outboxClock) bool { return len(c) > 0 }) {
+			select { // Only an entry can change either.
+			case <-t.committed:
+			case <-t.ctx.Done():
+			}
 		}
 	}
 }

@@ -10,12 +10,8 @@ import (
 	"github.com/hashicorp/raft"
 )
 
-const (
-	// followTimeout is how long a follower has to show that it keeps up.
-	followTimeout = 2 * leaderTimeout
-	// handoverStall is how long Raft may refuse entries after a failed handover.
-	handoverStall = 15 * time.Second
-)
+// handoverStall is how long Raft may refuse entries after a failed handover.
+const handoverStall = 15 * time.Second
 
 // Membership is a shard's configuration, as one replica knows it.
 type Membership struct {
@@ -161,8 +157,9 @@ func (r *Replica) change(step change, id string) error {
 // working returns the members that show, from now on, that they have all that is
 // committed now. The leader is one of them.
 func (r *Replica) working(ctx context.Context, members []string) []string {
-	ctx, cancel := context.WithTimeout(ctx, followTimeout)
+	ctx, cancel := context.WithTimeout(ctx, 2*r.electionTimeout())
 	defer cancel()
+	defer r.network.peers.rouse()()
 	since, committed := time.Now(), r.raft.CommitIndex()
 	for poll := time.Tick(monitorInterval / 5); ; {
 		working := slices.DeleteFunc(slices.Clone(members), func(id string) bool {
@@ -188,6 +185,9 @@ func (r *Replica) HandOver(ctx context.Context, to string) error {
 	case !slices.Contains(m.Voters, to) || len(r.working(ctx, []string{to})) == 0:
 		return fmt.Errorf("replica %s is not a voter that has caught up", to)
 	}
+	// Raft gives a handover one election timeout, so its timers must be running.
+	defer r.network.peers.rouse()()
+	r.timekeeper.look()
 	err := r.raft.LeadershipTransferToServer(raft.ServerID(to), raft.ServerAddress(to)).Error()
 	if err != nil {
 		r.checkResumes()

@@ -5,18 +5,12 @@ import (
 	"time"
 
 	"github.com/hashicorp/raft"
+
+	"github.com/lobbynode/lobbynode/shard/cadence"
 )
 
-const (
-	// leaderTimeout is the silence after which followers replace a leader, and
-	// a leader steps down. Heartbeats wait behind fsync, so it must stay well
-	// above the disk's latency.
-	leaderTimeout = 500 * time.Millisecond
-	// headStart is how long a replica that has just opened leaves the election
-	// to the favoured one.
-	headStart       = 2 * time.Second
-	monitorInterval = 50 * time.Millisecond
-)
+// monitorInterval is how often something that is under way is checked.
+const monitorInterval = 50 * time.Millisecond
 
 // monitor follows Raft's role, times elections and watches the disk.
 func (r *Replica) monitor(ctx context.Context) {
@@ -27,19 +21,14 @@ func (r *Replica) monitor(ctx context.Context) {
 		_, role := o.Data.(raft.RaftState)
 		return leader || role
 	}))
-	opened, holding := time.Now(), true
-	for check := time.Tick(monitorInterval); ; {
-		leader := r.Leader()
-		if leader != "" {
+	next := time.NewTimer(0)
+	defer next.Stop()
+	for {
+		// A replica that waits for its disk is slow to learn of a new leader. Its node need not be.
+		if leader := r.network.peers.leader(r.raft.CurrentTerm(), r.Leader()); leader != "" {
 			r.cfg.OnLeader(leader)
 		}
-		switch {
-		case holding && (r.cfg.Favoured || leader != "" || time.Since(opened) > headStart):
-			holding = false
-			r.checkLeaderNow()
-		case leader != "" && r.raft.State() == raft.Follower && time.Since(r.raft.LastContact()) > leaderTimeout:
-			r.checkLeaderNow()
-		}
+		next.Reset(min(r.timekeeper.look(), cadence.Until(cadence.Beat)))
 		if err := r.disk.Stalled(r.cfg.Limits.DiskStall); err != nil {
 			r.fail(err)
 			return
@@ -50,18 +39,9 @@ func (r *Replica) monitor(ctx context.Context) {
 		select {
 		case <-observed:
 			r.roleChanged.raise()
-		case <-check:
+		case <-next.C:
 		case <-ctx.Done():
 			return
 		}
-	}
-}
-
-// checkLeaderNow makes a follower stand for election if its leader is overdue.
-// Left alone, Raft looks only every one to two timeouts, which doubles a
-// failover. It also looks whenever its timeout is lowered.
-func (r *Replica) checkLeaderNow() {
-	for _, d := range []time.Duration{leaderTimeout + 1, leaderTimeout} {
-		r.tune(func(c *raft.ReloadableConfig) { c.HeartbeatTimeout, c.ElectionTimeout = d, d })
 	}
 }

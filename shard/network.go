@@ -18,7 +18,7 @@ const (
 	// maxAppendEntries is low since entries are large, and a heartbeat can wait behind one request's worth.
 	maxAppendEntries = 16
 
-	// Followers notice a silence within a monitorInterval of each other.
+	// Followers last heard their leader at about the same time, and so miss it together.
 	secondPreVote  = monitorInterval + 10*time.Millisecond
 	yieldedPreVote = 3 * monitorInterval
 )
@@ -29,6 +29,7 @@ type raftNetwork struct {
 	raft      atomic.Pointer[raft.Raft]
 	installs  prometheus.Counter
 	followers followers
+	peers     peers
 	spares    *spares
 	// waitSynced waits until this node's own disk has the log up to an index.
 	waitSynced func(uint64) error
@@ -57,16 +58,29 @@ func (*raftNetwork) SetHeartbeatHandler(func(raft.RPC)) {}
 // would back off for up to ten seconds, and a follower that had just returned
 // would be no help if another went.
 func (n *raftNetwork) AppendEntries(id raft.ServerID, to raft.ServerAddress, req *raft.AppendEntriesRequest, resp *raft.AppendEntriesResponse) error {
-	heartbeat := req.PrevLogEntry == 0 && len(req.Entries) == 0
+	if len(req.Entries) == 0 {
+		if req.PrevLogEntry == 0 {
+			return n.heartbeat(id, to, *req, resp)
+		}
+		if n.hold(id, req) {
+			*resp = raft.AppendEntriesResponse{Term: req.Term, Success: true}
+			return nil
+		}
+	}
 	last := req.PrevLogEntry + uint64(len(req.Entries))
 	// Raft's follower commits up to the end of its own log, though what lies past the
 	// end of this request may be a deposed leader's.
 	req.LeaderCommitIndex = min(req.LeaderCommitIndex, last)
 	for {
+		if n.IsShutdown() { // Raft steps down at a later term, and stores nothing of it.
+			*resp = raft.AppendEntriesResponse{Term: req.Term + 1}
+			return nil
+		}
 		sent := time.Now()
-		err := n.NetworkTransport.AppendEntries(id, to, req, resp)
-		if err == nil && resp.Success && !heartbeat {
-			if err := n.waitSynced(last); err != nil { // The leader's own write may still be under way.
+		err := n.send(id, to, req, resp)
+		if err == nil && resp.Success {
+			// The leader's own write may still be under way.
+			if err := n.peers.ahead(string(id), func() error { return n.waitSynced(last) }); err != nil {
 				return err
 			}
 			n.followers.record(string(id), match{last, sent})
@@ -74,7 +88,7 @@ func (n *raftNetwork) AppendEntries(id raft.ServerID, to raft.ServerAddress, req
 				n.spares.rest()
 			}
 		}
-		if err == nil || heartbeat || !n.replicates(id, req.Term) {
+		if err == nil || !n.replicates(id, req.Term) {
 			return err
 		}
 		time.Sleep(rpcRetry)

@@ -5,11 +5,14 @@ import (
 	"log/slog"
 	"net"
 	"path/filepath"
+	"slices"
 	"strconv"
 	"sync"
+	"sync/atomic"
 	"testing"
 	"time"
 
+	"github.com/lobbynode/lobbynode/fsm/nodes"
 	"github.com/lobbynode/lobbynode/shard/storage"
 	"github.com/lobbynode/lobbynode/shard/tally"
 	"github.com/lobbynode/lobbynode/transport"
@@ -19,6 +22,11 @@ import (
 type member struct {
 	*Replica
 	writes *writeGate
+	// muted stops its beats, and timeout is its election timeout.
+	muted   *atomic.Bool
+	timeout *atomic.Int64
+	// sent counts its writes to Raft's connections.
+	sent *atomic.Int64
 }
 
 // openShard returns the replicas of a shard, all up to date, of which the first leads.
@@ -37,14 +45,19 @@ func openShard(t *testing.T, fail func(error), names ...string) (replicas []memb
 	for _, name := range names {
 		dir, writes := filepath.Join(t.TempDir(), name), new(writeGate)
 		must(t, storage.Create(dir, names))
+		m := member{writes: writes, muted: new(atomic.Bool), timeout: new(atomic.Int64), sent: new(atomic.Int64)}
+		m.timeout.Store(int64(nodes.DefaultElectionTimeout))
 		r, err := Open(context.WithoutCancel(t.Context()), Config{
-			Dir: dir, Node: name, Shard: 1, Layout: layout, Rules: tally.Rules(1), Network: ports[name].Stream(1), Log: log,
+			Dir: dir, Node: name, Shard: 1, Layout: layout, Rules: tally.Rules(1), Network: counted{ports[name].Stream(1), m.sent}, Log: log,
 			Metrics: NewMetrics(), Favoured: name == names[0], OnLeader: func(string) {}, Fail: fail, beforeWrite: writes.pass,
+			ElectionTimeout: func() time.Duration { return time.Duration(m.timeout.Load()) },
 		})
 		must(t, err)
 		t.Cleanup(func() { must(t, r.Close()) })
-		replicas = append(replicas, member{r, writes})
+		m.Replica = r
+		replicas = append(replicas, m)
 	}
+	carryBeats(t, slices.Clone(replicas))
 	eventually(t, "a leader", func() bool {
 		for i, r := range replicas {
 			if r.Status().Leading {
@@ -64,6 +77,7 @@ func TestNothingCommitsBeforeTheLeadersOwnWrite(t *testing.T) {
 		t.Run(strconv.Itoa(len(names)), func(t *testing.T) {
 			t.Parallel()
 			replicas := openShard(t, func(err error) { t.Error(err) }, names...)
+			setTimeout(replicas, time.Hour) // or the stalled leader would be replaced
 			leader := replicas[0]
 			before := leader.raft.CommitIndex()
 			leader.writes.Lock()

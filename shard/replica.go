@@ -11,10 +11,14 @@ import (
 	"time"
 
 	"github.com/hashicorp/raft"
+	"github.com/prometheus/client_golang/prometheus"
 
 	"github.com/lobbynode/lobbynode/fsm"
 	"github.com/lobbynode/lobbynode/shard/storage"
 )
+
+// closeGrace is how long a replica that is closing lets its last entry commit.
+const closeGrace = 500 * time.Millisecond
 
 // A Replica is this node's member of one shard. It is safe for concurrent use.
 type Replica struct {
@@ -39,6 +43,7 @@ type Replica struct {
 	won uint64
 	// roleChanged tells the leading goroutine to look at Raft again.
 	roleChanged signal
+	timekeeper  timekeeper
 	tuning      sync.Mutex
 	// steering is held for a change of members or of leader.
 	steering sync.Mutex
@@ -74,18 +79,18 @@ func Open(ctx context.Context, cfg Config) (*Replica, error) {
 		cfg.Network.Close()
 		return nil, fmt.Errorf("shard %d: %w", cfg.Shard, err)
 	}
+	r.timekeeper.r, r.timekeeper.opened, r.timekeeper.looked = r, time.Now(), time.Now()
 	r.wg.Go(func() { r.monitor(ctx) })
 	r.wg.Go(func() { r.lead(ctx) })
 	r.wg.Go(func() { r.compact(ctx) })
 	r.wg.Go(func() { r.audit(ctx) })
-	r.wg.Go(func() { r.measure(ctx) })
 	return r, nil
 }
 
 func (r *Replica) startRaft(ctx context.Context) (err error) {
 	logger := newRaftLogger(r.log)
 	r.disk, err = storage.Open(storage.Config{
-		Dir: r.cfg.Dir, Log: logger, Fail: r.fail, Appends: r.metrics.fsyncs, BeforeWrite: r.cfg.beforeWrite,
+		Dir: r.cfg.Dir, Log: logger, Fail: r.fail, Appends: prometheus.ObserverFunc(r.appended), BeforeWrite: r.cfg.beforeWrite,
 		MayOverlap: func(logs []*raft.Log) bool { return r.network.mayOverlap(logs) },
 	})
 	if err != nil {
@@ -100,7 +105,7 @@ func (r *Replica) startRaft(ctx context.Context) (err error) {
 		r.cfg.Network = newborn{r.cfg.Network, time.Now().Add(headStart)}
 	}
 	r.cfg.Fork = nil
-	stores := raftDisk{r.disk, r.shutDownRaft}
+	stores := raftDisk{r.disk, r.shutDownRaft, func(index uint64) { r.network.peers.storing(index) }}
 	cache, _ := raft.NewLogCache(cachedEntries, stores) // It refuses only a size below one.
 	r.state = newState(machine, r.cfg.Shard, r.cfg.Limits.SnapshotBytes, r.fail)
 	r.state.forked, r.state.relaid = r.forked, r.cfg.OnLayout
@@ -120,6 +125,13 @@ func (r *Replica) startRaft(ctx context.Context) (err error) {
 	return nil
 }
 
+func (r *Replica) appended(seconds float64) {
+	r.metrics.fsyncs.Observe(seconds)
+	if r.cfg.OnAppend != nil {
+		r.cfg.OnAppend(time.Duration(seconds * float64(time.Second)))
+	}
+}
+
 // shutDownRaft does not wait, and reports whether Raft had started.
 func (r *Replica) shutDownRaft() bool {
 	started := r.network.raft.Load() != nil
@@ -132,8 +144,8 @@ func (r *Replica) shutDownRaft() bool {
 func raftConfig(node string) *raft.Config {
 	c := raft.DefaultConfig()
 	c.LocalID = raft.ServerID(node)
-	// The monitor lowers the first two once the head start is over.
-	c.HeartbeatTimeout, c.ElectionTimeout, c.LeaderLeaseTimeout = time.Minute, time.Minute, leaderTimeout
+	// The timekeeper sets these.
+	c.HeartbeatTimeout, c.ElectionTimeout, c.LeaderLeaseTimeout = never, never, time.Minute
 	// This is how long an idle follower waits to learn of a commit.
 	c.CommitTimeout = 100 * time.Millisecond
 	c.MaxAppendEntries = maxAppendEntries
@@ -145,17 +157,6 @@ func raftConfig(node string) *raft.Config {
 	return c
 }
 
-// tune changes Raft's settings. It cannot be given invalid ones by any input.
-func (r *Replica) tune(change func(*raft.ReloadableConfig)) {
-	r.tuning.Lock()
-	defer r.tuning.Unlock()
-	c := r.raft.ReloadableConfig()
-	change(&c)
-	if err := r.raft.ReloadConfig(c); err != nil {
-		r.fail(err)
-	}
-}
-
 func (r *Replica) fail(err error) { r.cfg.Fail(fmt.Errorf("shard %d: %w", r.cfg.Shard, err)) }
 
 // Close stops the replica and waits for its goroutines. If the disk has hung it
@@ -165,13 +166,15 @@ func (r *Replica) Close() error {
 	closed := make(chan error, 1)
 	go func() {
 		// Raft can leave a future unanswered when it shuts down, so those that
-		// wait for one must finish first. If followers answer heartbeats but store
-		// nothing, only losing touch with them ends a leader's wait.
-		defer time.AfterFunc(leaderTimeout, func() { r.network.Close() }).Stop()
+		// wait for one must finish first. If followers store nothing, only
+		// closing the network ends a leader's wait.
+		defer time.AfterFunc(closeGrace, func() { r.network.Close() }).Stop()
 		r.wg.Wait()
 		r.steering.Lock()
 		defer r.steering.Unlock()
-		closed <- errors.Join(r.network.Close(), r.shutdown().Error(), r.disk.Close())
+		err := errors.Join(r.network.Close(), r.shutdown().Error(), r.disk.Close())
+		r.timekeeper.errands.Wait()
+		closed <- err
 	}()
 	for check := time.Tick(monitorInterval); ; {
 		select {

@@ -19,6 +19,10 @@ const (
 	// tickInterval is the most log time that a failover can lose, and the longest
 	// that an acknowledgement waits for an entry to ride on.
 	tickInterval = 250 * time.Millisecond
+	// While the next deadline is distant, such as the end of a match's retention, entries come
+	// only as often as the clock needs: it counts at most fsm.MaxElapsed between two.
+	distantDeadline  = time.Minute
+	slowTickInterval = fsm.MaxElapsed * 3 / 4
 	// minTickInterval lets deadlines that are close together share an entry.
 	minTickInterval = 10 * time.Millisecond
 
@@ -39,6 +43,8 @@ type term struct {
 	watches *watches
 	// These wake the sender for each shard, which is to send at once, or before long.
 	sendNow, sendSoon []signal
+	// committed wakes the goroutine that measures.
+	committed signal
 	// proposed is when the last entry was, and zero before the first.
 	proposed time.Time
 	// gathering is the least time from the last entry's result to the next entry.
@@ -50,13 +56,16 @@ type term struct {
 // lead serves each term that the replica wins.
 func (r *Replica) lead(ctx context.Context) {
 	for ctx.Err() == nil && r.state.err() == nil {
-		if number := r.raft.CurrentTerm(); r.leads(number) && errors.Is(r.serve(ctx, number), errLayoutChanged) {
-			continue
+		var retry <-chan time.Time
+		if number := r.raft.CurrentTerm(); r.leads(number) {
+			if errors.Is(r.serve(ctx, number), errLayoutChanged) {
+				continue
+			}
+			retry = time.After(tickInterval) // The term may have failed with no change of role.
 		}
-		// The timer covers a term that failed with no change of role.
 		select {
 		case <-r.roleChanged:
-		case <-time.After(tickInterval):
+		case <-retry:
 		case <-ctx.Done():
 		}
 	}
@@ -70,7 +79,7 @@ func (r *Replica) leads(term uint64) bool {
 func (r *Replica) serve(ctx context.Context, number uint64) error {
 	ctx, cancel := context.WithCancel(ctx)
 	layout := fsm.Layout{Shards: int(r.shards.Load())}
-	t := &term{r: r, number: number, layout: layout, ctx: ctx, queue: newQueue(r.cfg.Limits, layout), watches: newWatches(r.cfg.Rules)}
+	t := &term{r: r, number: number, layout: layout, ctx: ctx, committed: newSignal(), queue: newQueue(r.cfg.Limits, layout), watches: newWatches(r.cfg.Rules)}
 	var workers sync.WaitGroup
 	defer workers.Wait()
 	defer cancel()
@@ -99,6 +108,7 @@ func (r *Replica) serve(ctx context.Context, number uint64) error {
 			workers.Go(func() { t.send(to) })
 		}
 	}
+	workers.Go(t.measure)
 	if r.cfg.Lead != nil {
 		workers.Go(func() { r.cfg.Lead(ctx, r.cfg.Shard) })
 	}
@@ -152,6 +162,8 @@ func (t *term) nextEntry() (wait time.Duration, needed bool) {
 		return tickInterval - time.Since(t.proposed), acks
 	case deadline <= now: // More were due than one entry fires.
 		return 0, true
+	case time.Duration(deadline-now) > distantDeadline && !acks:
+		return slowTickInterval - time.Since(t.proposed), true
 	}
 	return min(max(time.Duration(deadline-now), minTickInterval), tickInterval) - time.Since(t.proposed), true
 }
@@ -184,6 +196,7 @@ func (t *term) commit() error {
 	if onApplied := t.r.cfg.OnApplied; onApplied != nil {
 		onApplied(t.r.cfg.Shard, result.took)
 	}
+	t.committed.raise()
 	took := time.Since(t.proposed)
 	t.r.metrics.commits.Observe(took.Seconds())
 	t.gathering = gathering(len(b.entry.Calls)+len(b.entry.Renewals), took)

@@ -9,6 +9,8 @@ import (
 	"runtime"
 	"sync"
 	"time"
+
+	"github.com/lobbynode/lobbynode/shard/cadence"
 )
 
 const (
@@ -17,7 +19,7 @@ const (
 
 	// Both ends ping, so that silence means a frozen or unreachable peer however
 	// long its answers take.
-	pingInterval = 250 * time.Millisecond
+	pingInterval = 500 * time.Millisecond
 	silenceLimit = 1500 * time.Millisecond
 
 	queuedFrames = 1024
@@ -119,13 +121,14 @@ func (l link) run(c *conn, receive func(frame)) {
 // writeAll writes everything that is waiting with one system call.
 func (l link) writeAll(c *conn) error {
 	w := bufio.NewWriterSize(c, bufferBytes)
-	ping := time.NewTicker(pingInterval)
+	ping := time.NewTimer(cadence.Until(pingInterval))
 	defer ping.Stop()
 	for {
 		f := frame{kind: pingFrame}
 		select {
 		case f = <-l.out:
 		case <-ping.C:
+			ping.Reset(cadence.Until(pingInterval))
 		case <-l.ctx.Done():
 			return nil
 		}

@@ -70,16 +70,14 @@ type GetStatusResponse struct {
 	Counts  *Counts `protobuf:"bytes,5,opt,name=counts,proto3" json:"counts,omitempty"`
 	// How many voters each shard should have, given enough nodes.
 	Voters int32 `protobuf:"varint,10,opt,name=voters,proto3" json:"voters,omitempty"`
+	// Absent until the cluster has formed.
+	ElectionTimeout *ElectionTimeout `protobuf:"bytes,60,opt,name=election_timeout,json=electionTimeout,proto3" json:"election_timeout,omitempty"`
 	// Every shard has all of its voters working, and no replica or leader is due to move.
 	Settled bool `protobuf:"varint,11,opt,name=settled,proto3" json:"settled,omitempty"`
 	// If not, one reason why, for people to read.
 	UnsettledReason string `protobuf:"bytes,12,opt,name=unsettled_reason,json=unsettledReason,proto3" json:"unsettled_reason,omitempty"`
 	// The format version in use; zero while the control shard has no leader.
-	Format uint32 `protobuf:"varint,13,opt,name=format,proto3" json:"format,omitempty"`
-	// Why the data shards should be doubled, for people to read. Empty if there is no need.
-	SplitAdvice string `protobuf:"bytes,40,opt,name=split_advice,json=splitAdvice,proto3" json:"split_advice,omitempty"`
-	// Absent unless the data shards are being doubled.
-	Split         *Split `protobuf:"bytes,41,opt,name=split,proto3" json:"split,omitempty"`
+	Format        uint32 `protobuf:"varint,13,opt,name=format,proto3" json:"format,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -156,6 +154,13 @@ func (x *GetStatusResponse) GetVoters() int32 {
 	return 0
 }
 
+func (x *GetStatusResponse) GetElectionTimeout() *ElectionTimeout {
+	if x != nil {
+		return x.ElectionTimeout
+	}
+	return nil
+}
+
 func (x *GetStatusResponse) GetSettled() bool {
 	if x != nil {
 		return x.Settled
@@ -173,75 +178,6 @@ func (x *GetStatusResponse) GetUnsettledReason() string {
 func (x *GetStatusResponse) GetFormat() uint32 {
 	if x != nil {
 		return x.Format
-	}
-	return 0
-}
-
-func (x *GetStatusResponse) GetSplitAdvice() string {
-	if x != nil {
-		return x.SplitAdvice
-	}
-	return ""
-}
-
-func (x *GetStatusResponse) GetSplit() *Split {
-	if x != nil {
-		return x.Split
-	}
-	return nil
-}
-
-// Split is the progress of NodeService.SplitShards.
-type Split struct {
-	state protoimpl.MessageState `protogen:"open.v1"`
-	// How many data shards there will be.
-	Shards int32 `protobuf:"varint,1,opt,name=shards,proto3" json:"shards,omitempty"`
-	// How many of those have taken their part of the rows, and have a leader.
-	Done          int32 `protobuf:"varint,2,opt,name=done,proto3" json:"done,omitempty"`
-	unknownFields protoimpl.UnknownFields
-	sizeCache     protoimpl.SizeCache
-}
-
-func (x *Split) Reset() {
-	*x = Split{}
-	mi := &file_api_lobbyv1_cluster_proto_msgTypes[2]
-	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
-	ms.StoreMessageInfo(mi)
-}
-
-func (x *Split) String() string {
-	return protoimpl.X.MessageStringOf(x)
-}
-
-func (*Split) ProtoMessage() {}
-
-func (x *Split) ProtoReflect() protoreflect.Message {
-	mi := &file_api_lobbyv1_cluster_proto_msgTypes[2]
-	if x != nil {
-		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
-		if ms.LoadMessageInfo() == nil {
-			ms.StoreMessageInfo(mi)
-		}
-		return ms
-	}
-	return mi.MessageOf(x)
-}
-
-// Deprecated: Use Split.ProtoReflect.Descriptor instead.
-func (*Split) Descriptor() ([]byte, []int) {
-	return file_api_lobbyv1_cluster_proto_rawDescGZIP(), []int{2}
-}
-
-func (x *Split) GetShards() int32 {
-	if x != nil {
-		return x.Shards
-	}
-	return 0
-}
-
-func (x *Split) GetDone() int32 {
-	if x != nil {
-		return x.Done
 	}
 	return 0
 }
@@ -267,17 +203,17 @@ type Node struct {
 	UnsafeReason string `protobuf:"bytes,11,opt,name=unsafe_reason,json=unsafeReason,proto3" json:"unsafe_reason,omitempty"`
 	// It has been told to exit, and is handing over its work.
 	Stopping bool `protobuf:"varint,12,opt,name=stopping,proto3" json:"stopping,omitempty"`
+	// Absent if it did not answer, or its release measures none.
+	Delays *NodeDelays `protobuf:"bytes,60,opt,name=delays,proto3" json:"delays,omitempty"`
 	// Absent if it did not answer, or its release has no store.
-	Store *NodeStore `protobuf:"bytes,13,opt,name=store,proto3" json:"store,omitempty"`
-	// The sum of the loads of the shards that it leads.
-	Load          float64 `protobuf:"fixed64,40,opt,name=load,proto3" json:"load,omitempty"`
+	Store         *NodeStore `protobuf:"bytes,13,opt,name=store,proto3" json:"store,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
 
 func (x *Node) Reset() {
 	*x = Node{}
-	mi := &file_api_lobbyv1_cluster_proto_msgTypes[3]
+	mi := &file_api_lobbyv1_cluster_proto_msgTypes[2]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -289,7 +225,7 @@ func (x *Node) String() string {
 func (*Node) ProtoMessage() {}
 
 func (x *Node) ProtoReflect() protoreflect.Message {
-	mi := &file_api_lobbyv1_cluster_proto_msgTypes[3]
+	mi := &file_api_lobbyv1_cluster_proto_msgTypes[2]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -302,7 +238,7 @@ func (x *Node) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Node.ProtoReflect.Descriptor instead.
 func (*Node) Descriptor() ([]byte, []int) {
-	return file_api_lobbyv1_cluster_proto_rawDescGZIP(), []int{3}
+	return file_api_lobbyv1_cluster_proto_rawDescGZIP(), []int{2}
 }
 
 func (x *Node) GetId() string {
@@ -389,6 +325,13 @@ func (x *Node) GetStopping() bool {
 	return false
 }
 
+func (x *Node) GetDelays() *NodeDelays {
+	if x != nil {
+		return x.Delays
+	}
+	return nil
+}
+
 func (x *Node) GetStore() *NodeStore {
 	if x != nil {
 		return x.Store
@@ -396,11 +339,123 @@ func (x *Node) GetStore() *NodeStore {
 	return nil
 }
 
-func (x *Node) GetLoad() float64 {
+// ElectionTimeout is the silence after which a shard replaces its leader.
+type ElectionTimeout struct {
+	state   protoimpl.MessageState `protogen:"open.v1"`
+	Current *durationpb.Duration   `protobuf:"bytes,1,opt,name=current,proto3" json:"current,omitempty"`
+	// Present if another would suit the nodes' delays better.
+	Advised *durationpb.Duration `protobuf:"bytes,2,opt,name=advised,proto3" json:"advised,omitempty"`
+	// If so, why, for people to read.
+	Reason        string `protobuf:"bytes,3,opt,name=reason,proto3" json:"reason,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *ElectionTimeout) Reset() {
+	*x = ElectionTimeout{}
+	mi := &file_api_lobbyv1_cluster_proto_msgTypes[3]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *ElectionTimeout) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*ElectionTimeout) ProtoMessage() {}
+
+func (x *ElectionTimeout) ProtoReflect() protoreflect.Message {
+	mi := &file_api_lobbyv1_cluster_proto_msgTypes[3]
 	if x != nil {
-		return x.Load
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
 	}
-	return 0
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use ElectionTimeout.ProtoReflect.Descriptor instead.
+func (*ElectionTimeout) Descriptor() ([]byte, []int) {
+	return file_api_lobbyv1_cluster_proto_rawDescGZIP(), []int{3}
+}
+
+func (x *ElectionTimeout) GetCurrent() *durationpb.Duration {
+	if x != nil {
+		return x.Current
+	}
+	return nil
+}
+
+func (x *ElectionTimeout) GetAdvised() *durationpb.Duration {
+	if x != nil {
+		return x.Advised
+	}
+	return nil
+}
+
+func (x *ElectionTimeout) GetReason() string {
+	if x != nil {
+		return x.Reason
+	}
+	return ""
+}
+
+// NodeDelays are the worst that have come three times, apart, in the last five minutes.
+// Each is absent until it has been measured that often.
+type NodeDelays struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	// Of a write to a shard's log.
+	Fsync *durationpb.Duration `protobuf:"bytes,1,opt,name=fsync,proto3" json:"fsync,omitempty"`
+	// To any node with which it shares a shard.
+	RoundTrip     *durationpb.Duration `protobuf:"bytes,2,opt,name=round_trip,json=roundTrip,proto3" json:"round_trip,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *NodeDelays) Reset() {
+	*x = NodeDelays{}
+	mi := &file_api_lobbyv1_cluster_proto_msgTypes[4]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *NodeDelays) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*NodeDelays) ProtoMessage() {}
+
+func (x *NodeDelays) ProtoReflect() protoreflect.Message {
+	mi := &file_api_lobbyv1_cluster_proto_msgTypes[4]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use NodeDelays.ProtoReflect.Descriptor instead.
+func (*NodeDelays) Descriptor() ([]byte, []int) {
+	return file_api_lobbyv1_cluster_proto_rawDescGZIP(), []int{4}
+}
+
+func (x *NodeDelays) GetFsync() *durationpb.Duration {
+	if x != nil {
+		return x.Fsync
+	}
+	return nil
+}
+
+func (x *NodeDelays) GetRoundTrip() *durationpb.Duration {
+	if x != nil {
+		return x.RoundTrip
+	}
+	return nil
 }
 
 // NodeStore is one node's part in the store of builds and matches' files.
@@ -423,7 +478,7 @@ type NodeStore struct {
 
 func (x *NodeStore) Reset() {
 	*x = NodeStore{}
-	mi := &file_api_lobbyv1_cluster_proto_msgTypes[4]
+	mi := &file_api_lobbyv1_cluster_proto_msgTypes[5]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -435,7 +490,7 @@ func (x *NodeStore) String() string {
 func (*NodeStore) ProtoMessage() {}
 
 func (x *NodeStore) ProtoReflect() protoreflect.Message {
-	mi := &file_api_lobbyv1_cluster_proto_msgTypes[4]
+	mi := &file_api_lobbyv1_cluster_proto_msgTypes[5]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -448,7 +503,7 @@ func (x *NodeStore) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use NodeStore.ProtoReflect.Descriptor instead.
 func (*NodeStore) Descriptor() ([]byte, []int) {
-	return file_api_lobbyv1_cluster_proto_rawDescGZIP(), []int{4}
+	return file_api_lobbyv1_cluster_proto_rawDescGZIP(), []int{5}
 }
 
 func (x *NodeStore) GetUrl() string {
@@ -507,18 +562,15 @@ type Shard struct {
 	// Batches of messages that other shards have yet to acknowledge.
 	Outbox int32 `protobuf:"varint,7,opt,name=outbox,proto3" json:"outbox,omitempty"`
 	// The nodes that a replica is moving to, until it votes, and from.
-	Joining []string `protobuf:"bytes,8,rep,name=joining,proto3" json:"joining,omitempty"`
-	Leaving []string `protobuf:"bytes,9,rep,name=leaving,proto3" json:"leaving,omitempty"`
-	// The time that its leader spends on its rules, queries and matching in each second,
-	// averaged over about a minute. 1 is one core.
-	Load          float64 `protobuf:"fixed64,40,opt,name=load,proto3" json:"load,omitempty"`
+	Joining       []string `protobuf:"bytes,8,rep,name=joining,proto3" json:"joining,omitempty"`
+	Leaving       []string `protobuf:"bytes,9,rep,name=leaving,proto3" json:"leaving,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
 
 func (x *Shard) Reset() {
 	*x = Shard{}
-	mi := &file_api_lobbyv1_cluster_proto_msgTypes[5]
+	mi := &file_api_lobbyv1_cluster_proto_msgTypes[6]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -530,7 +582,7 @@ func (x *Shard) String() string {
 func (*Shard) ProtoMessage() {}
 
 func (x *Shard) ProtoReflect() protoreflect.Message {
-	mi := &file_api_lobbyv1_cluster_proto_msgTypes[5]
+	mi := &file_api_lobbyv1_cluster_proto_msgTypes[6]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -543,7 +595,7 @@ func (x *Shard) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Shard.ProtoReflect.Descriptor instead.
 func (*Shard) Descriptor() ([]byte, []int) {
-	return file_api_lobbyv1_cluster_proto_rawDescGZIP(), []int{5}
+	return file_api_lobbyv1_cluster_proto_rawDescGZIP(), []int{6}
 }
 
 func (x *Shard) GetId() int32 {
@@ -609,13 +661,6 @@ func (x *Shard) GetLeaving() []string {
 	return nil
 }
 
-func (x *Shard) GetLoad() float64 {
-	if x != nil {
-		return x.Load
-	}
-	return 0
-}
-
 type Replica struct {
 	state  protoimpl.MessageState `protogen:"open.v1"`
 	NodeId string                 `protobuf:"bytes,1,opt,name=node_id,json=nodeId,proto3" json:"node_id,omitempty"`
@@ -628,7 +673,7 @@ type Replica struct {
 
 func (x *Replica) Reset() {
 	*x = Replica{}
-	mi := &file_api_lobbyv1_cluster_proto_msgTypes[6]
+	mi := &file_api_lobbyv1_cluster_proto_msgTypes[7]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -640,7 +685,7 @@ func (x *Replica) String() string {
 func (*Replica) ProtoMessage() {}
 
 func (x *Replica) ProtoReflect() protoreflect.Message {
-	mi := &file_api_lobbyv1_cluster_proto_msgTypes[6]
+	mi := &file_api_lobbyv1_cluster_proto_msgTypes[7]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -653,7 +698,7 @@ func (x *Replica) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Replica.ProtoReflect.Descriptor instead.
 func (*Replica) Descriptor() ([]byte, []int) {
-	return file_api_lobbyv1_cluster_proto_rawDescGZIP(), []int{6}
+	return file_api_lobbyv1_cluster_proto_rawDescGZIP(), []int{7}
 }
 
 func (x *Replica) GetNodeId() string {
@@ -704,7 +749,7 @@ type Counts struct {
 
 func (x *Counts) Reset() {
 	*x = Counts{}
-	mi := &file_api_lobbyv1_cluster_proto_msgTypes[7]
+	mi := &file_api_lobbyv1_cluster_proto_msgTypes[8]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -716,7 +761,7 @@ func (x *Counts) String() string {
 func (*Counts) ProtoMessage() {}
 
 func (x *Counts) ProtoReflect() protoreflect.Message {
-	mi := &file_api_lobbyv1_cluster_proto_msgTypes[7]
+	mi := &file_api_lobbyv1_cluster_proto_msgTypes[8]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -729,7 +774,7 @@ func (x *Counts) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Counts.ProtoReflect.Descriptor instead.
 func (*Counts) Descriptor() ([]byte, []int) {
-	return file_api_lobbyv1_cluster_proto_rawDescGZIP(), []int{7}
+	return file_api_lobbyv1_cluster_proto_rawDescGZIP(), []int{8}
 }
 
 func (x *Counts) GetSessions() int32 {
@@ -833,7 +878,7 @@ type GetSummaryRequest struct {
 
 func (x *GetSummaryRequest) Reset() {
 	*x = GetSummaryRequest{}
-	mi := &file_api_lobbyv1_cluster_proto_msgTypes[8]
+	mi := &file_api_lobbyv1_cluster_proto_msgTypes[9]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -845,7 +890,7 @@ func (x *GetSummaryRequest) String() string {
 func (*GetSummaryRequest) ProtoMessage() {}
 
 func (x *GetSummaryRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_api_lobbyv1_cluster_proto_msgTypes[8]
+	mi := &file_api_lobbyv1_cluster_proto_msgTypes[9]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -858,7 +903,7 @@ func (x *GetSummaryRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use GetSummaryRequest.ProtoReflect.Descriptor instead.
 func (*GetSummaryRequest) Descriptor() ([]byte, []int) {
-	return file_api_lobbyv1_cluster_proto_rawDescGZIP(), []int{8}
+	return file_api_lobbyv1_cluster_proto_rawDescGZIP(), []int{9}
 }
 
 func (x *GetSummaryRequest) GetHistory() int32 {
@@ -882,7 +927,7 @@ type GetSummaryResponse struct {
 
 func (x *GetSummaryResponse) Reset() {
 	*x = GetSummaryResponse{}
-	mi := &file_api_lobbyv1_cluster_proto_msgTypes[9]
+	mi := &file_api_lobbyv1_cluster_proto_msgTypes[10]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -894,7 +939,7 @@ func (x *GetSummaryResponse) String() string {
 func (*GetSummaryResponse) ProtoMessage() {}
 
 func (x *GetSummaryResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_api_lobbyv1_cluster_proto_msgTypes[9]
+	mi := &file_api_lobbyv1_cluster_proto_msgTypes[10]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -907,7 +952,7 @@ func (x *GetSummaryResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use GetSummaryResponse.ProtoReflect.Descriptor instead.
 func (*GetSummaryResponse) Descriptor() ([]byte, []int) {
-	return file_api_lobbyv1_cluster_proto_rawDescGZIP(), []int{9}
+	return file_api_lobbyv1_cluster_proto_rawDescGZIP(), []int{10}
 }
 
 func (x *GetSummaryResponse) GetSummary() *Summary {
@@ -950,7 +995,7 @@ type Summary struct {
 
 func (x *Summary) Reset() {
 	*x = Summary{}
-	mi := &file_api_lobbyv1_cluster_proto_msgTypes[10]
+	mi := &file_api_lobbyv1_cluster_proto_msgTypes[11]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -962,7 +1007,7 @@ func (x *Summary) String() string {
 func (*Summary) ProtoMessage() {}
 
 func (x *Summary) ProtoReflect() protoreflect.Message {
-	mi := &file_api_lobbyv1_cluster_proto_msgTypes[10]
+	mi := &file_api_lobbyv1_cluster_proto_msgTypes[11]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -975,7 +1020,7 @@ func (x *Summary) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Summary.ProtoReflect.Descriptor instead.
 func (*Summary) Descriptor() ([]byte, []int) {
-	return file_api_lobbyv1_cluster_proto_rawDescGZIP(), []int{10}
+	return file_api_lobbyv1_cluster_proto_rawDescGZIP(), []int{11}
 }
 
 func (x *Summary) GetAt() *timestamppb.Timestamp {
@@ -1042,7 +1087,7 @@ type ApplyGameRequest struct {
 
 func (x *ApplyGameRequest) Reset() {
 	*x = ApplyGameRequest{}
-	mi := &file_api_lobbyv1_cluster_proto_msgTypes[11]
+	mi := &file_api_lobbyv1_cluster_proto_msgTypes[12]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1054,7 +1099,7 @@ func (x *ApplyGameRequest) String() string {
 func (*ApplyGameRequest) ProtoMessage() {}
 
 func (x *ApplyGameRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_api_lobbyv1_cluster_proto_msgTypes[11]
+	mi := &file_api_lobbyv1_cluster_proto_msgTypes[12]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1067,7 +1112,7 @@ func (x *ApplyGameRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ApplyGameRequest.ProtoReflect.Descriptor instead.
 func (*ApplyGameRequest) Descriptor() ([]byte, []int) {
-	return file_api_lobbyv1_cluster_proto_rawDescGZIP(), []int{11}
+	return file_api_lobbyv1_cluster_proto_rawDescGZIP(), []int{12}
 }
 
 func (x *ApplyGameRequest) GetFile() string {
@@ -1110,7 +1155,7 @@ type ApplyGameResponse struct {
 
 func (x *ApplyGameResponse) Reset() {
 	*x = ApplyGameResponse{}
-	mi := &file_api_lobbyv1_cluster_proto_msgTypes[12]
+	mi := &file_api_lobbyv1_cluster_proto_msgTypes[13]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1122,7 +1167,7 @@ func (x *ApplyGameResponse) String() string {
 func (*ApplyGameResponse) ProtoMessage() {}
 
 func (x *ApplyGameResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_api_lobbyv1_cluster_proto_msgTypes[12]
+	mi := &file_api_lobbyv1_cluster_proto_msgTypes[13]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1135,7 +1180,7 @@ func (x *ApplyGameResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ApplyGameResponse.ProtoReflect.Descriptor instead.
 func (*ApplyGameResponse) Descriptor() ([]byte, []int) {
-	return file_api_lobbyv1_cluster_proto_rawDescGZIP(), []int{12}
+	return file_api_lobbyv1_cluster_proto_rawDescGZIP(), []int{13}
 }
 
 func (x *ApplyGameResponse) GetChanges() []string {
@@ -1160,7 +1205,7 @@ type GetGameRequest struct {
 
 func (x *GetGameRequest) Reset() {
 	*x = GetGameRequest{}
-	mi := &file_api_lobbyv1_cluster_proto_msgTypes[13]
+	mi := &file_api_lobbyv1_cluster_proto_msgTypes[14]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1172,7 +1217,7 @@ func (x *GetGameRequest) String() string {
 func (*GetGameRequest) ProtoMessage() {}
 
 func (x *GetGameRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_api_lobbyv1_cluster_proto_msgTypes[13]
+	mi := &file_api_lobbyv1_cluster_proto_msgTypes[14]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1185,7 +1230,7 @@ func (x *GetGameRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use GetGameRequest.ProtoReflect.Descriptor instead.
 func (*GetGameRequest) Descriptor() ([]byte, []int) {
-	return file_api_lobbyv1_cluster_proto_rawDescGZIP(), []int{13}
+	return file_api_lobbyv1_cluster_proto_rawDescGZIP(), []int{14}
 }
 
 type GetGameResponse struct {
@@ -1200,7 +1245,7 @@ type GetGameResponse struct {
 
 func (x *GetGameResponse) Reset() {
 	*x = GetGameResponse{}
-	mi := &file_api_lobbyv1_cluster_proto_msgTypes[14]
+	mi := &file_api_lobbyv1_cluster_proto_msgTypes[15]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1212,7 +1257,7 @@ func (x *GetGameResponse) String() string {
 func (*GetGameResponse) ProtoMessage() {}
 
 func (x *GetGameResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_api_lobbyv1_cluster_proto_msgTypes[14]
+	mi := &file_api_lobbyv1_cluster_proto_msgTypes[15]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1225,7 +1270,7 @@ func (x *GetGameResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use GetGameResponse.ProtoReflect.Descriptor instead.
 func (*GetGameResponse) Descriptor() ([]byte, []int) {
-	return file_api_lobbyv1_cluster_proto_rawDescGZIP(), []int{14}
+	return file_api_lobbyv1_cluster_proto_rawDescGZIP(), []int{15}
 }
 
 func (x *GetGameResponse) GetVersion() uint64 {
@@ -1250,7 +1295,7 @@ type ListGameVersionsRequest struct {
 
 func (x *ListGameVersionsRequest) Reset() {
 	*x = ListGameVersionsRequest{}
-	mi := &file_api_lobbyv1_cluster_proto_msgTypes[15]
+	mi := &file_api_lobbyv1_cluster_proto_msgTypes[16]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1262,7 +1307,7 @@ func (x *ListGameVersionsRequest) String() string {
 func (*ListGameVersionsRequest) ProtoMessage() {}
 
 func (x *ListGameVersionsRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_api_lobbyv1_cluster_proto_msgTypes[15]
+	mi := &file_api_lobbyv1_cluster_proto_msgTypes[16]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1275,7 +1320,7 @@ func (x *ListGameVersionsRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ListGameVersionsRequest.ProtoReflect.Descriptor instead.
 func (*ListGameVersionsRequest) Descriptor() ([]byte, []int) {
-	return file_api_lobbyv1_cluster_proto_rawDescGZIP(), []int{15}
+	return file_api_lobbyv1_cluster_proto_rawDescGZIP(), []int{16}
 }
 
 type ListGameVersionsResponse struct {
@@ -1288,7 +1333,7 @@ type ListGameVersionsResponse struct {
 
 func (x *ListGameVersionsResponse) Reset() {
 	*x = ListGameVersionsResponse{}
-	mi := &file_api_lobbyv1_cluster_proto_msgTypes[16]
+	mi := &file_api_lobbyv1_cluster_proto_msgTypes[17]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1300,7 +1345,7 @@ func (x *ListGameVersionsResponse) String() string {
 func (*ListGameVersionsResponse) ProtoMessage() {}
 
 func (x *ListGameVersionsResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_api_lobbyv1_cluster_proto_msgTypes[16]
+	mi := &file_api_lobbyv1_cluster_proto_msgTypes[17]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1313,7 +1358,7 @@ func (x *ListGameVersionsResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ListGameVersionsResponse.ProtoReflect.Descriptor instead.
 func (*ListGameVersionsResponse) Descriptor() ([]byte, []int) {
-	return file_api_lobbyv1_cluster_proto_rawDescGZIP(), []int{16}
+	return file_api_lobbyv1_cluster_proto_rawDescGZIP(), []int{17}
 }
 
 func (x *ListGameVersionsResponse) GetVersions() []*GameVersion {
@@ -1339,7 +1384,7 @@ type GameVersion struct {
 
 func (x *GameVersion) Reset() {
 	*x = GameVersion{}
-	mi := &file_api_lobbyv1_cluster_proto_msgTypes[17]
+	mi := &file_api_lobbyv1_cluster_proto_msgTypes[18]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1351,7 +1396,7 @@ func (x *GameVersion) String() string {
 func (*GameVersion) ProtoMessage() {}
 
 func (x *GameVersion) ProtoReflect() protoreflect.Message {
-	mi := &file_api_lobbyv1_cluster_proto_msgTypes[17]
+	mi := &file_api_lobbyv1_cluster_proto_msgTypes[18]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1364,7 +1409,7 @@ func (x *GameVersion) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use GameVersion.ProtoReflect.Descriptor instead.
 func (*GameVersion) Descriptor() ([]byte, []int) {
-	return file_api_lobbyv1_cluster_proto_rawDescGZIP(), []int{17}
+	return file_api_lobbyv1_cluster_proto_rawDescGZIP(), []int{18}
 }
 
 func (x *GameVersion) GetVersion() uint64 {
@@ -1416,7 +1461,7 @@ type RollBackGameRequest struct {
 
 func (x *RollBackGameRequest) Reset() {
 	*x = RollBackGameRequest{}
-	mi := &file_api_lobbyv1_cluster_proto_msgTypes[18]
+	mi := &file_api_lobbyv1_cluster_proto_msgTypes[19]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1428,7 +1473,7 @@ func (x *RollBackGameRequest) String() string {
 func (*RollBackGameRequest) ProtoMessage() {}
 
 func (x *RollBackGameRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_api_lobbyv1_cluster_proto_msgTypes[18]
+	mi := &file_api_lobbyv1_cluster_proto_msgTypes[19]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1441,7 +1486,7 @@ func (x *RollBackGameRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use RollBackGameRequest.ProtoReflect.Descriptor instead.
 func (*RollBackGameRequest) Descriptor() ([]byte, []int) {
-	return file_api_lobbyv1_cluster_proto_rawDescGZIP(), []int{18}
+	return file_api_lobbyv1_cluster_proto_rawDescGZIP(), []int{19}
 }
 
 func (x *RollBackGameRequest) GetVersion() uint64 {
@@ -1485,7 +1530,7 @@ type RollBackGameResponse struct {
 
 func (x *RollBackGameResponse) Reset() {
 	*x = RollBackGameResponse{}
-	mi := &file_api_lobbyv1_cluster_proto_msgTypes[19]
+	mi := &file_api_lobbyv1_cluster_proto_msgTypes[20]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1497,7 +1542,7 @@ func (x *RollBackGameResponse) String() string {
 func (*RollBackGameResponse) ProtoMessage() {}
 
 func (x *RollBackGameResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_api_lobbyv1_cluster_proto_msgTypes[19]
+	mi := &file_api_lobbyv1_cluster_proto_msgTypes[20]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1510,7 +1555,7 @@ func (x *RollBackGameResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use RollBackGameResponse.ProtoReflect.Descriptor instead.
 func (*RollBackGameResponse) Descriptor() ([]byte, []int) {
-	return file_api_lobbyv1_cluster_proto_rawDescGZIP(), []int{19}
+	return file_api_lobbyv1_cluster_proto_rawDescGZIP(), []int{20}
 }
 
 func (x *RollBackGameResponse) GetChanges() []string {
@@ -1547,7 +1592,7 @@ type Key struct {
 
 func (x *Key) Reset() {
 	*x = Key{}
-	mi := &file_api_lobbyv1_cluster_proto_msgTypes[20]
+	mi := &file_api_lobbyv1_cluster_proto_msgTypes[21]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1559,7 +1604,7 @@ func (x *Key) String() string {
 func (*Key) ProtoMessage() {}
 
 func (x *Key) ProtoReflect() protoreflect.Message {
-	mi := &file_api_lobbyv1_cluster_proto_msgTypes[20]
+	mi := &file_api_lobbyv1_cluster_proto_msgTypes[21]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1572,7 +1617,7 @@ func (x *Key) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Key.ProtoReflect.Descriptor instead.
 func (*Key) Descriptor() ([]byte, []int) {
-	return file_api_lobbyv1_cluster_proto_rawDescGZIP(), []int{20}
+	return file_api_lobbyv1_cluster_proto_rawDescGZIP(), []int{21}
 }
 
 func (x *Key) GetId() string {
@@ -1614,7 +1659,7 @@ type CreateKeyRequest struct {
 
 func (x *CreateKeyRequest) Reset() {
 	*x = CreateKeyRequest{}
-	mi := &file_api_lobbyv1_cluster_proto_msgTypes[21]
+	mi := &file_api_lobbyv1_cluster_proto_msgTypes[22]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1626,7 +1671,7 @@ func (x *CreateKeyRequest) String() string {
 func (*CreateKeyRequest) ProtoMessage() {}
 
 func (x *CreateKeyRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_api_lobbyv1_cluster_proto_msgTypes[21]
+	mi := &file_api_lobbyv1_cluster_proto_msgTypes[22]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1639,7 +1684,7 @@ func (x *CreateKeyRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use CreateKeyRequest.ProtoReflect.Descriptor instead.
 func (*CreateKeyRequest) Descriptor() ([]byte, []int) {
-	return file_api_lobbyv1_cluster_proto_rawDescGZIP(), []int{21}
+	return file_api_lobbyv1_cluster_proto_rawDescGZIP(), []int{22}
 }
 
 func (x *CreateKeyRequest) GetName() string {
@@ -1674,7 +1719,7 @@ type CreateKeyResponse struct {
 
 func (x *CreateKeyResponse) Reset() {
 	*x = CreateKeyResponse{}
-	mi := &file_api_lobbyv1_cluster_proto_msgTypes[22]
+	mi := &file_api_lobbyv1_cluster_proto_msgTypes[23]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1686,7 +1731,7 @@ func (x *CreateKeyResponse) String() string {
 func (*CreateKeyResponse) ProtoMessage() {}
 
 func (x *CreateKeyResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_api_lobbyv1_cluster_proto_msgTypes[22]
+	mi := &file_api_lobbyv1_cluster_proto_msgTypes[23]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1699,7 +1744,7 @@ func (x *CreateKeyResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use CreateKeyResponse.ProtoReflect.Descriptor instead.
 func (*CreateKeyResponse) Descriptor() ([]byte, []int) {
-	return file_api_lobbyv1_cluster_proto_rawDescGZIP(), []int{22}
+	return file_api_lobbyv1_cluster_proto_rawDescGZIP(), []int{23}
 }
 
 func (x *CreateKeyResponse) GetKey() *Key {
@@ -1724,7 +1769,7 @@ type ListKeysRequest struct {
 
 func (x *ListKeysRequest) Reset() {
 	*x = ListKeysRequest{}
-	mi := &file_api_lobbyv1_cluster_proto_msgTypes[23]
+	mi := &file_api_lobbyv1_cluster_proto_msgTypes[24]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1736,7 +1781,7 @@ func (x *ListKeysRequest) String() string {
 func (*ListKeysRequest) ProtoMessage() {}
 
 func (x *ListKeysRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_api_lobbyv1_cluster_proto_msgTypes[23]
+	mi := &file_api_lobbyv1_cluster_proto_msgTypes[24]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1749,7 +1794,7 @@ func (x *ListKeysRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ListKeysRequest.ProtoReflect.Descriptor instead.
 func (*ListKeysRequest) Descriptor() ([]byte, []int) {
-	return file_api_lobbyv1_cluster_proto_rawDescGZIP(), []int{23}
+	return file_api_lobbyv1_cluster_proto_rawDescGZIP(), []int{24}
 }
 
 type ListKeysResponse struct {
@@ -1761,7 +1806,7 @@ type ListKeysResponse struct {
 
 func (x *ListKeysResponse) Reset() {
 	*x = ListKeysResponse{}
-	mi := &file_api_lobbyv1_cluster_proto_msgTypes[24]
+	mi := &file_api_lobbyv1_cluster_proto_msgTypes[25]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1773,7 +1818,7 @@ func (x *ListKeysResponse) String() string {
 func (*ListKeysResponse) ProtoMessage() {}
 
 func (x *ListKeysResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_api_lobbyv1_cluster_proto_msgTypes[24]
+	mi := &file_api_lobbyv1_cluster_proto_msgTypes[25]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1786,7 +1831,7 @@ func (x *ListKeysResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ListKeysResponse.ProtoReflect.Descriptor instead.
 func (*ListKeysResponse) Descriptor() ([]byte, []int) {
-	return file_api_lobbyv1_cluster_proto_rawDescGZIP(), []int{24}
+	return file_api_lobbyv1_cluster_proto_rawDescGZIP(), []int{25}
 }
 
 func (x *ListKeysResponse) GetKeys() []*Key {
@@ -1806,7 +1851,7 @@ type RevokeKeyRequest struct {
 
 func (x *RevokeKeyRequest) Reset() {
 	*x = RevokeKeyRequest{}
-	mi := &file_api_lobbyv1_cluster_proto_msgTypes[25]
+	mi := &file_api_lobbyv1_cluster_proto_msgTypes[26]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1818,7 +1863,7 @@ func (x *RevokeKeyRequest) String() string {
 func (*RevokeKeyRequest) ProtoMessage() {}
 
 func (x *RevokeKeyRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_api_lobbyv1_cluster_proto_msgTypes[25]
+	mi := &file_api_lobbyv1_cluster_proto_msgTypes[26]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1831,7 +1876,7 @@ func (x *RevokeKeyRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use RevokeKeyRequest.ProtoReflect.Descriptor instead.
 func (*RevokeKeyRequest) Descriptor() ([]byte, []int) {
-	return file_api_lobbyv1_cluster_proto_rawDescGZIP(), []int{25}
+	return file_api_lobbyv1_cluster_proto_rawDescGZIP(), []int{26}
 }
 
 func (x *RevokeKeyRequest) GetKeyId() string {
@@ -1856,7 +1901,7 @@ type RevokeKeyResponse struct {
 
 func (x *RevokeKeyResponse) Reset() {
 	*x = RevokeKeyResponse{}
-	mi := &file_api_lobbyv1_cluster_proto_msgTypes[26]
+	mi := &file_api_lobbyv1_cluster_proto_msgTypes[27]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1868,7 +1913,7 @@ func (x *RevokeKeyResponse) String() string {
 func (*RevokeKeyResponse) ProtoMessage() {}
 
 func (x *RevokeKeyResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_api_lobbyv1_cluster_proto_msgTypes[26]
+	mi := &file_api_lobbyv1_cluster_proto_msgTypes[27]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1881,7 +1926,7 @@ func (x *RevokeKeyResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use RevokeKeyResponse.ProtoReflect.Descriptor instead.
 func (*RevokeKeyResponse) Descriptor() ([]byte, []int) {
-	return file_api_lobbyv1_cluster_proto_rawDescGZIP(), []int{26}
+	return file_api_lobbyv1_cluster_proto_rawDescGZIP(), []int{27}
 }
 
 var File_api_lobbyv1_cluster_proto protoreflect.FileDescriptor
@@ -1889,7 +1934,7 @@ var File_api_lobbyv1_cluster_proto protoreflect.FileDescriptor
 const file_api_lobbyv1_cluster_proto_rawDesc = "" +
 	"\n" +
 	"\x19api/lobbyv1/cluster.proto\x12\blobby.v1\x1a\x17api/lobbyv1/limit.proto\x1a\x1egoogle/protobuf/duration.proto\x1a\x1fgoogle/protobuf/timestamp.proto\"\x12\n" +
-	"\x10GetStatusRequest\"\x95\x03\n" +
+	"\x10GetStatusRequest\"\x91\x03\n" +
 	"\x11GetStatusResponse\x12\x1d\n" +
 	"\n" +
 	"cluster_id\x18\x01 \x01(\tR\tclusterId\x12$\n" +
@@ -1898,15 +1943,11 @@ const file_api_lobbyv1_cluster_proto_rawDesc = "" +
 	"\acontrol\x18\x04 \x01(\v2\x0f.lobby.v1.ShardR\acontrol\x12(\n" +
 	"\x06counts\x18\x05 \x01(\v2\x10.lobby.v1.CountsR\x06counts\x12\x16\n" +
 	"\x06voters\x18\n" +
-	" \x01(\x05R\x06voters\x12\x18\n" +
+	" \x01(\x05R\x06voters\x12D\n" +
+	"\x10election_timeout\x18< \x01(\v2\x19.lobby.v1.ElectionTimeoutR\x0felectionTimeout\x12\x18\n" +
 	"\asettled\x18\v \x01(\bR\asettled\x12)\n" +
 	"\x10unsettled_reason\x18\f \x01(\tR\x0funsettledReason\x12\x16\n" +
-	"\x06format\x18\r \x01(\rR\x06format\x12!\n" +
-	"\fsplit_advice\x18( \x01(\tR\vsplitAdvice\x12%\n" +
-	"\x05split\x18) \x01(\v2\x0f.lobby.v1.SplitR\x05split\"3\n" +
-	"\x05Split\x12\x16\n" +
-	"\x06shards\x18\x01 \x01(\x05R\x06shards\x12\x12\n" +
-	"\x04done\x18\x02 \x01(\x05R\x04done\"\x86\x03\n" +
+	"\x06format\x18\r \x01(\rR\x06format\"\xa0\x03\n" +
 	"\x04Node\x12\x0e\n" +
 	"\x02id\x18\x01 \x01(\tR\x02id\x12\x18\n" +
 	"\aaddress\x18\x02 \x01(\tR\aaddress\x12\x12\n" +
@@ -1923,9 +1964,18 @@ const file_api_lobbyv1_cluster_proto_rawDesc = "" +
 	" \x01(\bR\n" +
 	"safeToStop\x12#\n" +
 	"\runsafe_reason\x18\v \x01(\tR\funsafeReason\x12\x1a\n" +
-	"\bstopping\x18\f \x01(\bR\bstopping\x12)\n" +
-	"\x05store\x18\r \x01(\v2\x13.lobby.v1.NodeStoreR\x05store\x12\x12\n" +
-	"\x04load\x18( \x01(\x01R\x04load\"\xc0\x01\n" +
+	"\bstopping\x18\f \x01(\bR\bstopping\x12,\n" +
+	"\x06delays\x18< \x01(\v2\x14.lobby.v1.NodeDelaysR\x06delays\x12)\n" +
+	"\x05store\x18\r \x01(\v2\x13.lobby.v1.NodeStoreR\x05store\"\x93\x01\n" +
+	"\x0fElectionTimeout\x123\n" +
+	"\acurrent\x18\x01 \x01(\v2\x19.google.protobuf.DurationR\acurrent\x123\n" +
+	"\aadvised\x18\x02 \x01(\v2\x19.google.protobuf.DurationR\aadvised\x12\x16\n" +
+	"\x06reason\x18\x03 \x01(\tR\x06reason\"w\n" +
+	"\n" +
+	"NodeDelays\x12/\n" +
+	"\x05fsync\x18\x01 \x01(\v2\x19.google.protobuf.DurationR\x05fsync\x128\n" +
+	"\n" +
+	"round_trip\x18\x02 \x01(\v2\x19.google.protobuf.DurationR\troundTrip\"\xc0\x01\n" +
 	"\tNodeStore\x12\x10\n" +
 	"\x03url\x18\x01 \x01(\tR\x03url\x12\x16\n" +
 	"\x06chunks\x18\x02 \x01(\x03R\x06chunks\x12\x14\n" +
@@ -1933,7 +1983,7 @@ const file_api_lobbyv1_cluster_proto_rawDesc = "" +
 	"\n" +
 	"room_bytes\x18\x04 \x01(\x03R\troomBytes\x12)\n" +
 	"\x10unsettled_reason\x18\x05 \x01(\tR\x0funsettledReason\x12)\n" +
-	"\x10collection_error\x18\x06 \x01(\tR\x0fcollectionError\"\x8d\x02\n" +
+	"\x10collection_error\x18\x06 \x01(\tR\x0fcollectionError\"\xf9\x01\n" +
 	"\x05Shard\x12\x0e\n" +
 	"\x02id\x18\x01 \x01(\x05R\x02id\x12\x16\n" +
 	"\x06leader\x18\x02 \x01(\tR\x06leader\x12\x16\n" +
@@ -1943,8 +1993,7 @@ const file_api_lobbyv1_cluster_proto_rawDesc = "" +
 	"\fhashes_agree\x18\x06 \x01(\bR\vhashesAgree\x12\x16\n" +
 	"\x06outbox\x18\a \x01(\x05R\x06outbox\x12\x18\n" +
 	"\ajoining\x18\b \x03(\tR\ajoining\x12\x18\n" +
-	"\aleaving\x18\t \x03(\tR\aleaving\x12\x12\n" +
-	"\x04load\x18( \x01(\x01R\x04load\"P\n" +
+	"\aleaving\x18\t \x03(\tR\aleaving\"P\n" +
 	"\aReplica\x12\x17\n" +
 	"\anode_id\x18\x01 \x01(\tR\x06nodeId\x12\x18\n" +
 	"\aapplied\x18\x02 \x01(\x04R\aapplied\x12\x12\n" +
@@ -2083,92 +2132,98 @@ func file_api_lobbyv1_cluster_proto_rawDescGZIP() []byte {
 	return file_api_lobbyv1_cluster_proto_rawDescData
 }
 
-var file_api_lobbyv1_cluster_proto_msgTypes = make([]protoimpl.MessageInfo, 33)
+var file_api_lobbyv1_cluster_proto_msgTypes = make([]protoimpl.MessageInfo, 34)
 var file_api_lobbyv1_cluster_proto_goTypes = []any{
 	(*GetStatusRequest)(nil),         // 0: lobby.v1.GetStatusRequest
 	(*GetStatusResponse)(nil),        // 1: lobby.v1.GetStatusResponse
-	(*Split)(nil),                    // 2: lobby.v1.Split
-	(*Node)(nil),                     // 3: lobby.v1.Node
-	(*NodeStore)(nil),                // 4: lobby.v1.NodeStore
-	(*Shard)(nil),                    // 5: lobby.v1.Shard
-	(*Replica)(nil),                  // 6: lobby.v1.Replica
-	(*Counts)(nil),                   // 7: lobby.v1.Counts
-	(*GetSummaryRequest)(nil),        // 8: lobby.v1.GetSummaryRequest
-	(*GetSummaryResponse)(nil),       // 9: lobby.v1.GetSummaryResponse
-	(*Summary)(nil),                  // 10: lobby.v1.Summary
-	(*ApplyGameRequest)(nil),         // 11: lobby.v1.ApplyGameRequest
-	(*ApplyGameResponse)(nil),        // 12: lobby.v1.ApplyGameResponse
-	(*GetGameRequest)(nil),           // 13: lobby.v1.GetGameRequest
-	(*GetGameResponse)(nil),          // 14: lobby.v1.GetGameResponse
-	(*ListGameVersionsRequest)(nil),  // 15: lobby.v1.ListGameVersionsRequest
-	(*ListGameVersionsResponse)(nil), // 16: lobby.v1.ListGameVersionsResponse
-	(*GameVersion)(nil),              // 17: lobby.v1.GameVersion
-	(*RollBackGameRequest)(nil),      // 18: lobby.v1.RollBackGameRequest
-	(*RollBackGameResponse)(nil),     // 19: lobby.v1.RollBackGameResponse
-	(*Key)(nil),                      // 20: lobby.v1.Key
-	(*CreateKeyRequest)(nil),         // 21: lobby.v1.CreateKeyRequest
-	(*CreateKeyResponse)(nil),        // 22: lobby.v1.CreateKeyResponse
-	(*ListKeysRequest)(nil),          // 23: lobby.v1.ListKeysRequest
-	(*ListKeysResponse)(nil),         // 24: lobby.v1.ListKeysResponse
-	(*RevokeKeyRequest)(nil),         // 25: lobby.v1.RevokeKeyRequest
-	(*RevokeKeyResponse)(nil),        // 26: lobby.v1.RevokeKeyResponse
-	nil,                              // 27: lobby.v1.Counts.RoomsEntry
-	nil,                              // 28: lobby.v1.Counts.InstancesEntry
-	nil,                              // 29: lobby.v1.Counts.SeatsEntry
-	nil,                              // 30: lobby.v1.Counts.HostsEntry
-	nil,                              // 31: lobby.v1.Counts.MatchesEntry
-	nil,                              // 32: lobby.v1.Counts.QueuedPlayersEntry
-	(*durationpb.Duration)(nil),      // 33: google.protobuf.Duration
-	(*timestamppb.Timestamp)(nil),    // 34: google.protobuf.Timestamp
+	(*Node)(nil),                     // 2: lobby.v1.Node
+	(*ElectionTimeout)(nil),          // 3: lobby.v1.ElectionTimeout
+	(*NodeDelays)(nil),               // 4: lobby.v1.NodeDelays
+	(*NodeStore)(nil),                // 5: lobby.v1.NodeStore
+	(*Shard)(nil),                    // 6: lobby.v1.Shard
+	(*Replica)(nil),                  // 7: lobby.v1.Replica
+	(*Counts)(nil),                   // 8: lobby.v1.Counts
+	(*GetSummaryRequest)(nil),        // 9: lobby.v1.GetSummaryRequest
+	(*GetSummaryResponse)(nil),       // 10: lobby.v1.GetSummaryResponse
+	(*Summary)(nil),                  // 11: lobby.v1.Summary
+	(*ApplyGameRequest)(nil),         // 12: lobby.v1.ApplyGameRequest
+	(*ApplyGameResponse)(nil),        // 13: lobby.v1.ApplyGameResponse
+	(*GetGameRequest)(nil),           // 14: lobby.v1.GetGameRequest
+	(*GetGameResponse)(nil),          // 15: lobby.v1.GetGameResponse
+	(*ListGameVersionsRequest)(nil),  // 16: lobby.v1.ListGameVersionsRequest
+	(*ListGameVersionsResponse)(nil), // 17: lobby.v1.ListGameVersionsResponse
+	(*GameVersion)(nil),              // 18: lobby.v1.GameVersion
+	(*RollBackGameRequest)(nil),      // 19: lobby.v1.RollBackGameRequest
+	(*RollBackGameResponse)(nil),     // 20: lobby.v1.RollBackGameResponse
+	(*Key)(nil),                      // 21: lobby.v1.Key
+	(*CreateKeyRequest)(nil),         // 22: lobby.v1.CreateKeyRequest
+	(*CreateKeyResponse)(nil),        // 23: lobby.v1.CreateKeyResponse
+	(*ListKeysRequest)(nil),          // 24: lobby.v1.ListKeysRequest
+	(*ListKeysResponse)(nil),         // 25: lobby.v1.ListKeysResponse
+	(*RevokeKeyRequest)(nil),         // 26: lobby.v1.RevokeKeyRequest
+	(*RevokeKeyResponse)(nil),        // 27: lobby.v1.RevokeKeyResponse
+	nil,                              // 28: lobby.v1.Counts.RoomsEntry
+	nil,                              // 29: lobby.v1.Counts.InstancesEntry
+	nil,                              // 30: lobby.v1.Counts.SeatsEntry
+	nil,                              // 31: lobby.v1.Counts.HostsEntry
+	nil,                              // 32: lobby.v1.Counts.MatchesEntry
+	nil,                              // 33: lobby.v1.Counts.QueuedPlayersEntry
+	(*durationpb.Duration)(nil),      // 34: google.protobuf.Duration
+	(*timestamppb.Timestamp)(nil),    // 35: google.protobuf.Timestamp
 }
 var file_api_lobbyv1_cluster_proto_depIdxs = []int32{
-	3,  // 0: lobby.v1.GetStatusResponse.nodes:type_name -> lobby.v1.Node
-	5,  // 1: lobby.v1.GetStatusResponse.shards:type_name -> lobby.v1.Shard
-	5,  // 2: lobby.v1.GetStatusResponse.control:type_name -> lobby.v1.Shard
-	7,  // 3: lobby.v1.GetStatusResponse.counts:type_name -> lobby.v1.Counts
-	2,  // 4: lobby.v1.GetStatusResponse.split:type_name -> lobby.v1.Split
-	4,  // 5: lobby.v1.Node.store:type_name -> lobby.v1.NodeStore
-	6,  // 6: lobby.v1.Shard.replicas:type_name -> lobby.v1.Replica
-	27, // 7: lobby.v1.Counts.rooms:type_name -> lobby.v1.Counts.RoomsEntry
-	28, // 8: lobby.v1.Counts.instances:type_name -> lobby.v1.Counts.InstancesEntry
-	29, // 9: lobby.v1.Counts.seats:type_name -> lobby.v1.Counts.SeatsEntry
-	30, // 10: lobby.v1.Counts.hosts:type_name -> lobby.v1.Counts.HostsEntry
-	31, // 11: lobby.v1.Counts.matches:type_name -> lobby.v1.Counts.MatchesEntry
-	32, // 12: lobby.v1.Counts.queued_players:type_name -> lobby.v1.Counts.QueuedPlayersEntry
-	10, // 13: lobby.v1.GetSummaryResponse.summary:type_name -> lobby.v1.Summary
-	10, // 14: lobby.v1.GetSummaryResponse.earlier:type_name -> lobby.v1.Summary
-	33, // 15: lobby.v1.GetSummaryResponse.interval:type_name -> google.protobuf.Duration
-	34, // 16: lobby.v1.Summary.at:type_name -> google.protobuf.Timestamp
-	7,  // 17: lobby.v1.Summary.counts:type_name -> lobby.v1.Counts
-	33, // 18: lobby.v1.Summary.average_wait:type_name -> google.protobuf.Duration
-	17, // 19: lobby.v1.ListGameVersionsResponse.versions:type_name -> lobby.v1.GameVersion
-	34, // 20: lobby.v1.GameVersion.applied_at:type_name -> google.protobuf.Timestamp
-	34, // 21: lobby.v1.Key.created_at:type_name -> google.protobuf.Timestamp
-	20, // 22: lobby.v1.CreateKeyResponse.key:type_name -> lobby.v1.Key
-	20, // 23: lobby.v1.ListKeysResponse.keys:type_name -> lobby.v1.Key
-	0,  // 24: lobby.v1.ClusterService.GetStatus:input_type -> lobby.v1.GetStatusRequest
-	8,  // 25: lobby.v1.ClusterService.GetSummary:input_type -> lobby.v1.GetSummaryRequest
-	11, // 26: lobby.v1.ClusterService.ApplyGame:input_type -> lobby.v1.ApplyGameRequest
-	13, // 27: lobby.v1.ClusterService.GetGame:input_type -> lobby.v1.GetGameRequest
-	15, // 28: lobby.v1.ClusterService.ListGameVersions:input_type -> lobby.v1.ListGameVersionsRequest
-	18, // 29: lobby.v1.ClusterService.RollBackGame:input_type -> lobby.v1.RollBackGameRequest
-	21, // 30: lobby.v1.ClusterService.CreateKey:input_type -> lobby.v1.CreateKeyRequest
-	23, // 31: lobby.v1.ClusterService.ListKeys:input_type -> lobby.v1.ListKeysRequest
-	25, // 32: lobby.v1.ClusterService.RevokeKey:input_type -> lobby.v1.RevokeKeyRequest
-	1,  // 33: lobby.v1.ClusterService.GetStatus:output_type -> lobby.v1.GetStatusResponse
-	9,  // 34: lobby.v1.ClusterService.GetSummary:output_type -> lobby.v1.GetSummaryResponse
-	12, // 35: lobby.v1.ClusterService.ApplyGame:output_type -> lobby.v1.ApplyGameResponse
-	14, // 36: lobby.v1.ClusterService.GetGame:output_type -> lobby.v1.GetGameResponse
-	16, // 37: lobby.v1.ClusterService.ListGameVersions:output_type -> lobby.v1.ListGameVersionsResponse
-	19, // 38: lobby.v1.ClusterService.RollBackGame:output_type -> lobby.v1.RollBackGameResponse
-	22, // 39: lobby.v1.ClusterService.CreateKey:output_type -> lobby.v1.CreateKeyResponse
-	24, // 40: lobby.v1.ClusterService.ListKeys:output_type -> lobby.v1.ListKeysResponse
-	26, // 41: lobby.v1.ClusterService.RevokeKey:output_type -> lobby.v1.RevokeKeyResponse
-	33, // [33:42] is the sub-list for method output_type
-	24, // [24:33] is the sub-list for method input_type
-	24, // [24:24] is the sub-list for extension type_name
-	24, // [24:24] is the sub-list for extension extendee
-	0,  // [0:24] is the sub-list for field type_name
+	2,  // 0: lobby.v1.GetStatusResponse.nodes:type_name -> lobby.v1.Node
+	6,  // 1: lobby.v1.GetStatusResponse.shards:type_name -> lobby.v1.Shard
+	6,  // 2: lobby.v1.GetStatusResponse.control:type_name -> lobby.v1.Shard
+	8,  // 3: lobby.v1.GetStatusResponse.counts:type_name -> lobby.v1.Counts
+	3,  // 4: lobby.v1.GetStatusResponse.election_timeout:type_name -> lobby.v1.ElectionTimeout
+	4,  // 5: lobby.v1.Node.delays:type_name -> lobby.v1.NodeDelays
+	5,  // 6: lobby.v1.Node.store:type_name -> lobby.v1.NodeStore
+	34, // 7: lobby.v1.ElectionTimeout.current:type_name -> google.protobuf.Duration
+	34, // 8: lobby.v1.ElectionTimeout.advised:type_name -> google.protobuf.Duration
+	34, // 9: lobby.v1.NodeDelays.fsync:type_name -> google.protobuf.Duration
+	34, // 10: lobby.v1.NodeDelays.round_trip:type_name -> google.protobuf.Duration
+	7,  // 11: lobby.v1.Shard.replicas:type_name -> lobby.v1.Replica
+	28, // 12: lobby.v1.Counts.rooms:type_name -> lobby.v1.Counts.RoomsEntry
+	29, // 13: lobby.v1.Counts.instances:type_name -> lobby.v1.Counts.InstancesEntry
+	30, // 14: lobby.v1.Counts.seats:type_name -> lobby.v1.Counts.SeatsEntry
+	31, // 15: lobby.v1.Counts.hosts:type_name -> lobby.v1.Counts.HostsEntry
+	32, // 16: lobby.v1.Counts.matches:type_name -> lobby.v1.Counts.MatchesEntry
+	33, // 17: lobby.v1.Counts.queued_players:type_name -> lobby.v1.Counts.QueuedPlayersEntry
+	11, // 18: lobby.v1.GetSummaryResponse.summary:type_name -> lobby.v1.Summary
+	11, // 19: lobby.v1.GetSummaryResponse.earlier:type_name -> lobby.v1.Summary
+	34, // 20: lobby.v1.GetSummaryResponse.interval:type_name -> google.protobuf.Duration
+	35, // 21: lobby.v1.Summary.at:type_name -> google.protobuf.Timestamp
+	8,  // 22: lobby.v1.Summary.counts:type_name -> lobby.v1.Counts
+	34, // 23: lobby.v1.Summary.average_wait:type_name -> google.protobuf.Duration
+	18, // 24: lobby.v1.ListGameVersionsResponse.versions:type_name -> lobby.v1.GameVersion
+	35, // 25: lobby.v1.GameVersion.applied_at:type_name -> google.protobuf.Timestamp
+	35, // 26: lobby.v1.Key.created_at:type_name -> google.protobuf.Timestamp
+	21, // 27: lobby.v1.CreateKeyResponse.key:type_name -> lobby.v1.Key
+	21, // 28: lobby.v1.ListKeysResponse.keys:type_name -> lobby.v1.Key
+	0,  // 29: lobby.v1.ClusterService.GetStatus:input_type -> lobby.v1.GetStatusRequest
+	9,  // 30: lobby.v1.ClusterService.GetSummary:input_type -> lobby.v1.GetSummaryRequest
+	12, // 31: lobby.v1.ClusterService.ApplyGame:input_type -> lobby.v1.ApplyGameRequest
+	14, // 32: lobby.v1.ClusterService.GetGame:input_type -> lobby.v1.GetGameRequest
+	16, // 33: lobby.v1.ClusterService.ListGameVersions:input_type -> lobby.v1.ListGameVersionsRequest
+	19, // 34: lobby.v1.ClusterService.RollBackGame:input_type -> lobby.v1.RollBackGameRequest
+	22, // 35: lobby.v1.ClusterService.CreateKey:input_type -> lobby.v1.CreateKeyRequest
+	24, // 36: lobby.v1.ClusterService.ListKeys:input_type -> lobby.v1.ListKeysRequest
+	26, // 37: lobby.v1.ClusterService.RevokeKey:input_type -> lobby.v1.RevokeKeyRequest
+	1,  // 38: lobby.v1.ClusterService.GetStatus:output_type -> lobby.v1.GetStatusResponse
+	10, // 39: lobby.v1.ClusterService.GetSummary:output_type -> lobby.v1.GetSummaryResponse
+	13, // 40: lobby.v1.ClusterService.ApplyGame:output_type -> lobby.v1.ApplyGameResponse
+	15, // 41: lobby.v1.ClusterService.GetGame:output_type -> lobby.v1.GetGameResponse
+	17, // 42: lobby.v1.ClusterService.ListGameVersions:output_type -> lobby.v1.ListGameVersionsResponse
+	20, // 43: lobby.v1.ClusterService.RollBackGame:output_type -> lobby.v1.RollBackGameResponse
+	23, // 44: lobby.v1.ClusterService.CreateKey:output_type -> lobby.v1.CreateKeyResponse
+	25, // 45: lobby.v1.ClusterService.ListKeys:output_type -> lobby.v1.ListKeysResponse
+	27, // 46: lobby.v1.ClusterService.RevokeKey:output_type -> lobby.v1.RevokeKeyResponse
+	38, // [38:47] is the sub-list for method output_type
+	29, // [29:38] is the sub-list for method input_type
+	29, // [29:29] is the sub-list for extension type_name
+	29, // [29:29] is the sub-list for extension extendee
+	0,  // [0:29] is the sub-list for field type_name
 }
 
 func init() { file_api_lobbyv1_cluster_proto_init() }
@@ -2177,15 +2232,15 @@ func file_api_lobbyv1_cluster_proto_init() {
 		return
 	}
 	file_api_lobbyv1_limit_proto_init()
-	file_api_lobbyv1_cluster_proto_msgTypes[11].OneofWrappers = []any{}
-	file_api_lobbyv1_cluster_proto_msgTypes[18].OneofWrappers = []any{}
+	file_api_lobbyv1_cluster_proto_msgTypes[12].OneofWrappers = []any{}
+	file_api_lobbyv1_cluster_proto_msgTypes[19].OneofWrappers = []any{}
 	type x struct{}
 	out := protoimpl.TypeBuilder{
 		File: protoimpl.DescBuilder{
 			GoPackagePath: reflect.TypeOf(x{}).PkgPath(),
 			RawDescriptor: unsafe.Slice(unsafe.StringData(file_api_lobbyv1_cluster_proto_rawDesc), len(file_api_lobbyv1_cluster_proto_rawDesc)),
 			NumEnums:      0,
-			NumMessages:   33,
+			NumMessages:   34,
 			NumExtensions: 0,
 			NumServices:   1,
 		},

@@ -9,6 +9,7 @@ package lobbyv1
 import (
 	protoreflect "google.golang.org/protobuf/reflect/protoreflect"
 	protoimpl "google.golang.org/protobuf/runtime/protoimpl"
+	durationpb "google.golang.org/protobuf/types/known/durationpb"
 	reflect "reflect"
 	sync "sync"
 	unsafe "unsafe"
@@ -206,6 +207,95 @@ func (*RemoveNodeResponse) Descriptor() ([]byte, []int) {
 	return file_api_lobbyv1_node_proto_rawDescGZIP(), []int{3}
 }
 
+type SetElectionTimeoutRequest struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	// From 500 ms to 10 s.
+	Timeout       *durationpb.Duration `protobuf:"bytes,1,opt,name=timeout,proto3" json:"timeout,omitempty"`
+	RequestId     string               `protobuf:"bytes,15,opt,name=request_id,json=requestId,proto3" json:"request_id,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *SetElectionTimeoutRequest) Reset() {
+	*x = SetElectionTimeoutRequest{}
+	mi := &file_api_lobbyv1_node_proto_msgTypes[4]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *SetElectionTimeoutRequest) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*SetElectionTimeoutRequest) ProtoMessage() {}
+
+func (x *SetElectionTimeoutRequest) ProtoReflect() protoreflect.Message {
+	mi := &file_api_lobbyv1_node_proto_msgTypes[4]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use SetElectionTimeoutRequest.ProtoReflect.Descriptor instead.
+func (*SetElectionTimeoutRequest) Descriptor() ([]byte, []int) {
+	return file_api_lobbyv1_node_proto_rawDescGZIP(), []int{4}
+}
+
+func (x *SetElectionTimeoutRequest) GetTimeout() *durationpb.Duration {
+	if x != nil {
+		return x.Timeout
+	}
+	return nil
+}
+
+func (x *SetElectionTimeoutRequest) GetRequestId() string {
+	if x != nil {
+		return x.RequestId
+	}
+	return ""
+}
+
+type SetElectionTimeoutResponse struct {
+	state         protoimpl.MessageState `protogen:"open.v1"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *SetElectionTimeoutResponse) Reset() {
+	*x = SetElectionTimeoutResponse{}
+	mi := &file_api_lobbyv1_node_proto_msgTypes[5]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *SetElectionTimeoutResponse) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*SetElectionTimeoutResponse) ProtoMessage() {}
+
+func (x *SetElectionTimeoutResponse) ProtoReflect() protoreflect.Message {
+	mi := &file_api_lobbyv1_node_proto_msgTypes[5]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use SetElectionTimeoutResponse.ProtoReflect.Descriptor instead.
+func (*SetElectionTimeoutResponse) Descriptor() ([]byte, []int) {
+	return file_api_lobbyv1_node_proto_rawDescGZIP(), []int{5}
+}
+
 type SetVotersRequest struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
 	// 1, 3 or 5.
@@ -217,7 +307,7 @@ type SetVotersRequest struct {
 
 func (x *SetVotersRequest) Reset() {
 	*x = SetVotersRequest{}
-	mi := &file_api_lobbyv1_node_proto_msgTypes[4]
+	mi := &file_api_lobbyv1_node_proto_msgTypes[6]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -229,7 +319,7 @@ func (x *SetVotersRequest) String() string {
 func (*SetVotersRequest) ProtoMessage() {}
 
 func (x *SetVotersRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_api_lobbyv1_node_proto_msgTypes[4]
+	mi := &file_api_lobbyv1_node_proto_msgTypes[6]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -242,7 +332,7 @@ func (x *SetVotersRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use SetVotersRequest.ProtoReflect.Descriptor instead.
 func (*SetVotersRequest) Descriptor() ([]byte, []int) {
-	return file_api_lobbyv1_node_proto_rawDescGZIP(), []int{4}
+	return file_api_lobbyv1_node_proto_rawDescGZIP(), []int{6}
 }
 
 func (x *SetVotersRequest) GetVoters() int32 {
@@ -267,7 +357,7 @@ type SetVotersResponse struct {
 
 func (x *SetVotersResponse) Reset() {
 	*x = SetVotersResponse{}
-	mi := &file_api_lobbyv1_node_proto_msgTypes[5]
+	mi := &file_api_lobbyv1_node_proto_msgTypes[7]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -279,7 +369,7 @@ func (x *SetVotersResponse) String() string {
 func (*SetVotersResponse) ProtoMessage() {}
 
 func (x *SetVotersResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_api_lobbyv1_node_proto_msgTypes[5]
+	mi := &file_api_lobbyv1_node_proto_msgTypes[7]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -292,96 +382,6 @@ func (x *SetVotersResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use SetVotersResponse.ProtoReflect.Descriptor instead.
 func (*SetVotersResponse) Descriptor() ([]byte, []int) {
-	return file_api_lobbyv1_node_proto_rawDescGZIP(), []int{5}
-}
-
-type SplitShardsRequest struct {
-	state protoimpl.MessageState `protogen:"open.v1"`
-	// How many data shards there should be: twice as many as now. If the cluster has that
-	// many already, the call does nothing, so it is safe to repeat.
-	Shards        int32  `protobuf:"varint,1,opt,name=shards,proto3" json:"shards,omitempty"`
-	RequestId     string `protobuf:"bytes,15,opt,name=request_id,json=requestId,proto3" json:"request_id,omitempty"`
-	unknownFields protoimpl.UnknownFields
-	sizeCache     protoimpl.SizeCache
-}
-
-func (x *SplitShardsRequest) Reset() {
-	*x = SplitShardsRequest{}
-	mi := &file_api_lobbyv1_node_proto_msgTypes[6]
-	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
-	ms.StoreMessageInfo(mi)
-}
-
-func (x *SplitShardsRequest) String() string {
-	return protoimpl.X.MessageStringOf(x)
-}
-
-func (*SplitShardsRequest) ProtoMessage() {}
-
-func (x *SplitShardsRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_api_lobbyv1_node_proto_msgTypes[6]
-	if x != nil {
-		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
-		if ms.LoadMessageInfo() == nil {
-			ms.StoreMessageInfo(mi)
-		}
-		return ms
-	}
-	return mi.MessageOf(x)
-}
-
-// Deprecated: Use SplitShardsRequest.ProtoReflect.Descriptor instead.
-func (*SplitShardsRequest) Descriptor() ([]byte, []int) {
-	return file_api_lobbyv1_node_proto_rawDescGZIP(), []int{6}
-}
-
-func (x *SplitShardsRequest) GetShards() int32 {
-	if x != nil {
-		return x.Shards
-	}
-	return 0
-}
-
-func (x *SplitShardsRequest) GetRequestId() string {
-	if x != nil {
-		return x.RequestId
-	}
-	return ""
-}
-
-type SplitShardsResponse struct {
-	state         protoimpl.MessageState `protogen:"open.v1"`
-	unknownFields protoimpl.UnknownFields
-	sizeCache     protoimpl.SizeCache
-}
-
-func (x *SplitShardsResponse) Reset() {
-	*x = SplitShardsResponse{}
-	mi := &file_api_lobbyv1_node_proto_msgTypes[7]
-	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
-	ms.StoreMessageInfo(mi)
-}
-
-func (x *SplitShardsResponse) String() string {
-	return protoimpl.X.MessageStringOf(x)
-}
-
-func (*SplitShardsResponse) ProtoMessage() {}
-
-func (x *SplitShardsResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_api_lobbyv1_node_proto_msgTypes[7]
-	if x != nil {
-		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
-		if ms.LoadMessageInfo() == nil {
-			ms.StoreMessageInfo(mi)
-		}
-		return ms
-	}
-	return mi.MessageOf(x)
-}
-
-// Deprecated: Use SplitShardsResponse.ProtoReflect.Descriptor instead.
-func (*SplitShardsResponse) Descriptor() ([]byte, []int) {
 	return file_api_lobbyv1_node_proto_rawDescGZIP(), []int{7}
 }
 
@@ -389,7 +389,7 @@ var File_api_lobbyv1_node_proto protoreflect.FileDescriptor
 
 const file_api_lobbyv1_node_proto_rawDesc = "" +
 	"\n" +
-	"\x16api/lobbyv1/node.proto\x12\blobby.v1\x1a\x17api/lobbyv1/limit.proto\"q\n" +
+	"\x16api/lobbyv1/node.proto\x12\blobby.v1\x1a\x17api/lobbyv1/limit.proto\x1a\x1egoogle/protobuf/duration.proto\"q\n" +
 	"\x10DrainNodeRequest\x12!\n" +
 	"\anode_id\x18\x01 \x01(\tB\b\xa2\xfd\x1b\x04\b\x01\x10@R\x06nodeId\x12\x12\n" +
 	"\x04undo\x18\x02 \x01(\bR\x04undo\x12&\n" +
@@ -400,23 +400,23 @@ const file_api_lobbyv1_node_proto_rawDesc = "" +
 	"\anode_id\x18\x01 \x01(\tB\b\xa2\xfd\x1b\x04\b\x01\x10@R\x06nodeId\x12&\n" +
 	"\n" +
 	"request_id\x18\x0f \x01(\tB\a\xa2\xfd\x1b\x03\x10\x80\x01R\trequestId\"\x14\n" +
-	"\x12RemoveNodeResponse\"R\n" +
+	"\x12RemoveNodeResponse\"x\n" +
+	"\x19SetElectionTimeoutRequest\x123\n" +
+	"\atimeout\x18\x01 \x01(\v2\x19.google.protobuf.DurationR\atimeout\x12&\n" +
+	"\n" +
+	"request_id\x18\x0f \x01(\tB\a\xa2\xfd\x1b\x03\x10\x80\x01R\trequestId\"\x1c\n" +
+	"\x1aSetElectionTimeoutResponse\"R\n" +
 	"\x10SetVotersRequest\x12\x16\n" +
 	"\x06voters\x18\x01 \x01(\x05R\x06voters\x12&\n" +
 	"\n" +
 	"request_id\x18\x0f \x01(\tB\a\xa2\xfd\x1b\x03\x10\x80\x01R\trequestId\"\x13\n" +
-	"\x11SetVotersResponse\"]\n" +
-	"\x12SplitShardsRequest\x12\x1f\n" +
-	"\x06shards\x18\x01 \x01(\x05B\a\xa2\xfd\x1b\x03\x10\x80\x02R\x06shards\x12&\n" +
-	"\n" +
-	"request_id\x18\x0f \x01(\tB\a\xa2\xfd\x1b\x03\x10\x80\x01R\trequestId\"\x15\n" +
-	"\x13SplitShardsResponse2\xae\x02\n" +
+	"\x11SetVotersResponse2\xc3\x02\n" +
 	"\vNodeService\x12D\n" +
 	"\tDrainNode\x12\x1a.lobby.v1.DrainNodeRequest\x1a\x1b.lobby.v1.DrainNodeResponse\x12G\n" +
 	"\n" +
-	"RemoveNode\x12\x1b.lobby.v1.RemoveNodeRequest\x1a\x1c.lobby.v1.RemoveNodeResponse\x12D\n" +
-	"\tSetVoters\x12\x1a.lobby.v1.SetVotersRequest\x1a\x1b.lobby.v1.SetVotersResponse\x12J\n" +
-	"\vSplitShards\x12\x1c.lobby.v1.SplitShardsRequest\x1a\x1d.lobby.v1.SplitShardsResponseB,Z*github.com/lobbynode/lobbynode/api/lobbyv1b\x06proto3"
+	"RemoveNode\x12\x1b.lobby.v1.RemoveNodeRequest\x1a\x1c.lobby.v1.RemoveNodeResponse\x12_\n" +
+	"\x12SetElectionTimeout\x12#.lobby.v1.SetElectionTimeoutRequest\x1a$.lobby.v1.SetElectionTimeoutResponse\x12D\n" +
+	"\tSetVoters\x12\x1a.lobby.v1.SetVotersRequest\x1a\x1b.lobby.v1.SetVotersResponseB,Z*github.com/lobbynode/lobbynode/api/lobbyv1b\x06proto3"
 
 var (
 	file_api_lobbyv1_node_proto_rawDescOnce sync.Once
@@ -432,29 +432,31 @@ func file_api_lobbyv1_node_proto_rawDescGZIP() []byte {
 
 var file_api_lobbyv1_node_proto_msgTypes = make([]protoimpl.MessageInfo, 8)
 var file_api_lobbyv1_node_proto_goTypes = []any{
-	(*DrainNodeRequest)(nil),    // 0: lobby.v1.DrainNodeRequest
-	(*DrainNodeResponse)(nil),   // 1: lobby.v1.DrainNodeResponse
-	(*RemoveNodeRequest)(nil),   // 2: lobby.v1.RemoveNodeRequest
-	(*RemoveNodeResponse)(nil),  // 3: lobby.v1.RemoveNodeResponse
-	(*SetVotersRequest)(nil),    // 4: lobby.v1.SetVotersRequest
-	(*SetVotersResponse)(nil),   // 5: lobby.v1.SetVotersResponse
-	(*SplitShardsRequest)(nil),  // 6: lobby.v1.SplitShardsRequest
-	(*SplitShardsResponse)(nil), // 7: lobby.v1.SplitShardsResponse
+	(*DrainNodeRequest)(nil),           // 0: lobby.v1.DrainNodeRequest
+	(*DrainNodeResponse)(nil),          // 1: lobby.v1.DrainNodeResponse
+	(*RemoveNodeRequest)(nil),          // 2: lobby.v1.RemoveNodeRequest
+	(*RemoveNodeResponse)(nil),         // 3: lobby.v1.RemoveNodeResponse
+	(*SetElectionTimeoutRequest)(nil),  // 4: lobby.v1.SetElectionTimeoutRequest
+	(*SetElectionTimeoutResponse)(nil), // 5: lobby.v1.SetElectionTimeoutResponse
+	(*SetVotersRequest)(nil),           // 6: lobby.v1.SetVotersRequest
+	(*SetVotersResponse)(nil),          // 7: lobby.v1.SetVotersResponse
+	(*durationpb.Duration)(nil),        // 8: google.protobuf.Duration
 }
 var file_api_lobbyv1_node_proto_depIdxs = []int32{
-	0, // 0: lobby.v1.NodeService.DrainNode:input_type -> lobby.v1.DrainNodeRequest
-	2, // 1: lobby.v1.NodeService.RemoveNode:input_type -> lobby.v1.RemoveNodeRequest
-	4, // 2: lobby.v1.NodeService.SetVoters:input_type -> lobby.v1.SetVotersRequest
-	6, // 3: lobby.v1.NodeService.SplitShards:input_type -> lobby.v1.SplitShardsRequest
-	1, // 4: lobby.v1.NodeService.DrainNode:output_type -> lobby.v1.DrainNodeResponse
-	3, // 5: lobby.v1.NodeService.RemoveNode:output_type -> lobby.v1.RemoveNodeResponse
-	5, // 6: lobby.v1.NodeService.SetVoters:output_type -> lobby.v1.SetVotersResponse
-	7, // 7: lobby.v1.NodeService.SplitShards:output_type -> lobby.v1.SplitShardsResponse
-	4, // [4:8] is the sub-list for method output_type
-	0, // [0:4] is the sub-list for method input_type
-	0, // [0:0] is the sub-list for extension type_name
-	0, // [0:0] is the sub-list for extension extendee
-	0, // [0:0] is the sub-list for field type_name
+	8, // 0: lobby.v1.SetElectionTimeoutRequest.timeout:type_name -> google.protobuf.Duration
+	0, // 1: lobby.v1.NodeService.DrainNode:input_type -> lobby.v1.DrainNodeRequest
+	2, // 2: lobby.v1.NodeService.RemoveNode:input_type -> lobby.v1.RemoveNodeRequest
+	4, // 3: lobby.v1.NodeService.SetElectionTimeout:input_type -> lobby.v1.SetElectionTimeoutRequest
+	6, // 4: lobby.v1.NodeService.SetVoters:input_type -> lobby.v1.SetVotersRequest
+	1, // 5: lobby.v1.NodeService.DrainNode:output_type -> lobby.v1.DrainNodeResponse
+	3, // 6: lobby.v1.NodeService.RemoveNode:output_type -> lobby.v1.RemoveNodeResponse
+	5, // 7: lobby.v1.NodeService.SetElectionTimeout:output_type -> lobby.v1.SetElectionTimeoutResponse
+	7, // 8: lobby.v1.NodeService.SetVoters:output_type -> lobby.v1.SetVotersResponse
+	5, // [5:9] is the sub-list for method output_type
+	1, // [1:5] is the sub-list for method input_type
+	1, // [1:1] is the sub-list for extension type_name
+	1, // [1:1] is the sub-list for extension extendee
+	0, // [0:1] is the sub-list for field type_name
 }
 
 func init() { file_api_lobbyv1_node_proto_init() }

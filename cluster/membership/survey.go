@@ -9,6 +9,7 @@ import (
 	"github.com/lobbynode/lobbynode/api/lobbyv1"
 	"github.com/lobbynode/lobbynode/cluster/discovery"
 	"github.com/lobbynode/lobbynode/cluster/wire"
+	"github.com/lobbynode/lobbynode/shard/cadence"
 )
 
 const (
@@ -31,6 +32,8 @@ type Surveyor struct {
 	Loads func() []*wire.Load
 	// Chunks, if set, describes its share of the store.
 	Chunks func() *lobbyv1.NodeStore
+	// Delays says how slow its disk and links have been.
+	Delays func() *lobbyv1.NodeDelays
 }
 
 // Run compares memberships with a peer every few seconds, until ctx ends. That keeps
@@ -41,7 +44,7 @@ func (s *Surveyor) Run(ctx context.Context) {
 			s.Survey(ctx, []string{peers[rand.N(len(peers))].Id})
 		}
 		select {
-		case <-time.After(compareInterval):
+		case <-cadence.After(compareInterval):
 		case <-ctx.Done():
 		}
 	}
@@ -102,7 +105,7 @@ func (s *Surveyor) Answer(survey *wire.Survey) *wire.NodeInfo {
 	s.Store.Learn(survey.Membership)
 	s.Store.Refresh()
 	ours := s.Store.Latest()
-	info := &wire.NodeInfo{Member: s.Self(), Revision: ours.Revision, Stopping: s.Stopping(), Loads: s.Loads()}
+	info := &wire.NodeInfo{Member: s.Self(), Revision: ours.Revision, Stopping: s.Stopping(), Loads: s.Loads(), Delays: s.Delays()}
 	if ours.Revision > survey.Revision {
 		info.Membership = ours
 	}

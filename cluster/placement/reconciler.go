@@ -24,6 +24,7 @@ import (
 	"github.com/lobbynode/lobbynode/fsm/nodes"
 	"github.com/lobbynode/lobbynode/fsm/pb"
 	"github.com/lobbynode/lobbynode/shard"
+	"github.com/lobbynode/lobbynode/shard/cadence"
 )
 
 const (
@@ -94,12 +95,14 @@ func Reconcile(ctx context.Context, cfg Config) {
 	}
 	defer r.Metrics.seen.Store(nil)
 	for ctx.Err() == nil {
-		interval := idleRound
+		var next <-chan time.Time
 		if busy := r.round(ctx); busy {
-			interval = busyRound
+			next = time.After(busyRound)
+		} else {
+			next = cadence.Next(idleRound)
 		}
 		select {
-		case <-time.After(interval):
+		case <-next:
 		case <-ctx.Done():
 		}
 	}

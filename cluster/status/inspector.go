@@ -134,6 +134,7 @@ func (in *Inspector) inspect(ctx context.Context, c *Cluster, positions []uint64
 // hear takes in a node's own account, which may be nil. Its formats outrank those
 // from gossip, which may be of the build that it ran before a rollback.
 func (n *Node) hear(info *wire.NodeInfo) {
+	n.Delays = cmp.Or(info.GetDelays(), n.Delays)
 	n.Stopping = n.Stopping || info.GetStopping()
 	n.Store = cmp.Or(info.GetStore(), n.Store)
 	if m := info.GetMember(); m != nil {

@@ -46,7 +46,7 @@ func (s *Shard) HasQuorum() bool {
 
 // interpret adds what follows from the nodes' accounts and the membership together.
 func (c *Cluster) interpret(membership *pb.Membership, loads map[fsm.Shard]float64) {
-	c.Voters = int(membership.Voters)
+	c.Voters, c.ElectionTimeout = int(membership.Voters), nodes.ElectionTimeout(membership)
 	for i, set := range membership.Shards {
 		s := &c.Shards[i]
 		s.Joining = slices.DeleteFunc(nodes.Holders(set.Voters), func(id string) bool { return slices.Contains(s.Voters, id) })

@@ -5,6 +5,8 @@
 package status
 
 import (
+	"time"
+
 	"github.com/lobbynode/lobbynode/api/lobbyv1"
 	"github.com/lobbynode/lobbynode/fsm"
 )
@@ -19,6 +21,8 @@ type Cluster struct {
 	Shards []Shard
 	// Voters is how many a shard should have, given enough nodes.
 	Voters int
+	// ElectionTimeout is the silence after which a shard replaces its leader.
+	ElectionTimeout time.Duration
 	// Unsettled is empty if every voter is working and nothing is due to move.
 	// Otherwise it gives one reason why not.
 	Unsettled string
@@ -45,6 +49,8 @@ type Node struct {
 	Load float64
 	// Needed is empty if it is safe to stop the node. Otherwise it says why not.
 	Needed string
+	// Delays is nil if it did not answer.
+	Delays *lobbyv1.NodeDelays
 	// Store is nil if it did not answer, or has none.
 	Store *lobbyv1.NodeStore
 }

@@ -17,6 +17,7 @@ import (
 func Register(rules *fsm.Rules) {
 	membership := fsm.Register(rules, fsm.Kind[pb.Membership]{Tag: key.NodesTag})
 	fsm.On(membership, amend)
+	fsm.On(membership.Since(2), setElectionTimeout)
 	fsm.On(membership, retire)
 	fsm.On(membership, reinstate)
 	fsm.On(membership, setVoters)

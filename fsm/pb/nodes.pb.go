@@ -29,6 +29,8 @@ type Membership struct {
 	Revision uint64 `protobuf:"varint,1,opt,name=revision,proto3" json:"revision,omitempty"`
 	// How many voters a shard should have, given enough nodes.
 	Voters uint32 `protobuf:"varint,2,opt,name=voters,proto3" json:"voters,omitempty"`
+	// The silence after which a shard replaces its leader, in nanoseconds. Zero means the default.
+	ElectionTimeout int64 `protobuf:"varint,60,opt,name=election_timeout,json=electionTimeout,proto3" json:"election_timeout,omitempty"`
 	// Sorted by ID.
 	Nodes []*ClusterNode `protobuf:"bytes,3,rep,name=nodes,proto3" json:"nodes,omitempty"`
 	// One for each shard, the control shard first.
@@ -81,6 +83,13 @@ func (x *Membership) GetRevision() uint64 {
 func (x *Membership) GetVoters() uint32 {
 	if x != nil {
 		return x.Voters
+	}
+	return 0
+}
+
+func (x *Membership) GetElectionTimeout() int64 {
+	if x != nil {
+		return x.ElectionTimeout
 	}
 	return 0
 }
@@ -371,6 +380,51 @@ func (x *AmendMembership) GetMembership() *Membership {
 	return nil
 }
 
+// SetElectionTimeout changes that setting of the membership. The answer is empty.
+type SetElectionTimeout struct {
+	state         protoimpl.MessageState `protogen:"open.v1"`
+	Timeout       int64                  `protobuf:"varint,1,opt,name=timeout,proto3" json:"timeout,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *SetElectionTimeout) Reset() {
+	*x = SetElectionTimeout{}
+	mi := &file_fsm_pb_nodes_proto_msgTypes[4]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *SetElectionTimeout) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*SetElectionTimeout) ProtoMessage() {}
+
+func (x *SetElectionTimeout) ProtoReflect() protoreflect.Message {
+	mi := &file_fsm_pb_nodes_proto_msgTypes[4]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use SetElectionTimeout.ProtoReflect.Descriptor instead.
+func (*SetElectionTimeout) Descriptor() ([]byte, []int) {
+	return file_fsm_pb_nodes_proto_rawDescGZIP(), []int{4}
+}
+
+func (x *SetElectionTimeout) GetTimeout() int64 {
+	if x != nil {
+		return x.Timeout
+	}
+	return 0
+}
+
 // RetireNode drains a node, and may then remove it. The answer is empty.
 type RetireNode struct {
 	state  protoimpl.MessageState `protogen:"open.v1"`
@@ -386,7 +440,7 @@ type RetireNode struct {
 
 func (x *RetireNode) Reset() {
 	*x = RetireNode{}
-	mi := &file_fsm_pb_nodes_proto_msgTypes[4]
+	mi := &file_fsm_pb_nodes_proto_msgTypes[5]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -398,7 +452,7 @@ func (x *RetireNode) String() string {
 func (*RetireNode) ProtoMessage() {}
 
 func (x *RetireNode) ProtoReflect() protoreflect.Message {
-	mi := &file_fsm_pb_nodes_proto_msgTypes[4]
+	mi := &file_fsm_pb_nodes_proto_msgTypes[5]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -411,7 +465,7 @@ func (x *RetireNode) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use RetireNode.ProtoReflect.Descriptor instead.
 func (*RetireNode) Descriptor() ([]byte, []int) {
-	return file_fsm_pb_nodes_proto_rawDescGZIP(), []int{4}
+	return file_fsm_pb_nodes_proto_rawDescGZIP(), []int{5}
 }
 
 func (x *RetireNode) GetNode() string {
@@ -452,7 +506,7 @@ type ReinstateNode struct {
 
 func (x *ReinstateNode) Reset() {
 	*x = ReinstateNode{}
-	mi := &file_fsm_pb_nodes_proto_msgTypes[5]
+	mi := &file_fsm_pb_nodes_proto_msgTypes[6]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -464,7 +518,7 @@ func (x *ReinstateNode) String() string {
 func (*ReinstateNode) ProtoMessage() {}
 
 func (x *ReinstateNode) ProtoReflect() protoreflect.Message {
-	mi := &file_fsm_pb_nodes_proto_msgTypes[5]
+	mi := &file_fsm_pb_nodes_proto_msgTypes[6]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -477,7 +531,7 @@ func (x *ReinstateNode) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ReinstateNode.ProtoReflect.Descriptor instead.
 func (*ReinstateNode) Descriptor() ([]byte, []int) {
-	return file_fsm_pb_nodes_proto_rawDescGZIP(), []int{5}
+	return file_fsm_pb_nodes_proto_rawDescGZIP(), []int{6}
 }
 
 func (x *ReinstateNode) GetNode() string {
@@ -498,7 +552,7 @@ type SplitShards struct {
 
 func (x *SplitShards) Reset() {
 	*x = SplitShards{}
-	mi := &file_fsm_pb_nodes_proto_msgTypes[6]
+	mi := &file_fsm_pb_nodes_proto_msgTypes[7]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -510,7 +564,7 @@ func (x *SplitShards) String() string {
 func (*SplitShards) ProtoMessage() {}
 
 func (x *SplitShards) ProtoReflect() protoreflect.Message {
-	mi := &file_fsm_pb_nodes_proto_msgTypes[6]
+	mi := &file_fsm_pb_nodes_proto_msgTypes[7]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -523,7 +577,7 @@ func (x *SplitShards) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use SplitShards.ProtoReflect.Descriptor instead.
 func (*SplitShards) Descriptor() ([]byte, []int) {
-	return file_fsm_pb_nodes_proto_rawDescGZIP(), []int{6}
+	return file_fsm_pb_nodes_proto_rawDescGZIP(), []int{7}
 }
 
 func (x *SplitShards) GetFrom() uint32 {
@@ -537,11 +591,12 @@ var File_fsm_pb_nodes_proto protoreflect.FileDescriptor
 
 const file_fsm_pb_nodes_proto_rawDesc = "" +
 	"\n" +
-	"\x12fsm/pb/nodes.proto\x12\vlobby.state\x1a\x13fsm/pb/number.proto\"\xe2\x01\n" +
+	"\x12fsm/pb/nodes.proto\x12\vlobby.state\x1a\x13fsm/pb/number.proto\"\x93\x02\n" +
 	"\n" +
 	"Membership\x12\x1a\n" +
 	"\brevision\x18\x01 \x01(\x04R\brevision\x12\x16\n" +
-	"\x06voters\x18\x02 \x01(\rR\x06voters\x12.\n" +
+	"\x06voters\x18\x02 \x01(\rR\x06voters\x12/\n" +
+	"\x10election_timeout\x18< \x01(\x03B\x04\xa0\xb6\x1c\x02R\x0felectionTimeout\x12.\n" +
 	"\x05nodes\x18\x03 \x03(\v2\x18.lobby.state.ClusterNodeR\x05nodes\x12/\n" +
 	"\x06shards\x18\x04 \x03(\v2\x17.lobby.state.ReplicaSetR\x06shards\x12\x18\n" +
 	"\aremoved\x18\x05 \x03(\tR\aremoved\x12\x1c\n" +
@@ -574,7 +629,9 @@ const file_fsm_pb_nodes_proto_rawDesc = "" +
 	"\x0fAmendMembership\x127\n" +
 	"\n" +
 	"membership\x18\x01 \x01(\v2\x17.lobby.state.MembershipR\n" +
-	"membership:\a\x9d\xb6\x1cv=\xd0\xd0\"|\n" +
+	"membership:\a\x9d\xb6\x1cv=\xd0\xd0\"7\n" +
+	"\x12SetElectionTimeout\x12\x18\n" +
+	"\atimeout\x18\x01 \x01(\x03R\atimeout:\a\x9d\xb6\x1c\xc7\x1e~^\"|\n" +
 	"\n" +
 	"RetireNode\x12\x12\n" +
 	"\x04node\x18\x01 \x01(\tR\x04node\x12\x16\n" +
@@ -598,15 +655,16 @@ func file_fsm_pb_nodes_proto_rawDescGZIP() []byte {
 	return file_fsm_pb_nodes_proto_rawDescData
 }
 
-var file_fsm_pb_nodes_proto_msgTypes = make([]protoimpl.MessageInfo, 7)
+var file_fsm_pb_nodes_proto_msgTypes = make([]protoimpl.MessageInfo, 8)
 var file_fsm_pb_nodes_proto_goTypes = []any{
-	(*Membership)(nil),      // 0: lobby.state.Membership
-	(*ClusterNode)(nil),     // 1: lobby.state.ClusterNode
-	(*ReplicaSet)(nil),      // 2: lobby.state.ReplicaSet
-	(*AmendMembership)(nil), // 3: lobby.state.AmendMembership
-	(*RetireNode)(nil),      // 4: lobby.state.RetireNode
-	(*ReinstateNode)(nil),   // 5: lobby.state.ReinstateNode
-	(*SplitShards)(nil),     // 6: lobby.state.SplitShards
+	(*Membership)(nil),         // 0: lobby.state.Membership
+	(*ClusterNode)(nil),        // 1: lobby.state.ClusterNode
+	(*ReplicaSet)(nil),         // 2: lobby.state.ReplicaSet
+	(*AmendMembership)(nil),    // 3: lobby.state.AmendMembership
+	(*SetElectionTimeout)(nil), // 4: lobby.state.SetElectionTimeout
+	(*RetireNode)(nil),         // 5: lobby.state.RetireNode
+	(*ReinstateNode)(nil),      // 6: lobby.state.ReinstateNode
+	(*SplitShards)(nil),        // 7: lobby.state.SplitShards
 }
 var file_fsm_pb_nodes_proto_depIdxs = []int32{
 	1, // 0: lobby.state.Membership.nodes:type_name -> lobby.state.ClusterNode
@@ -631,7 +689,7 @@ func file_fsm_pb_nodes_proto_init() {
 			GoPackagePath: reflect.TypeOf(x{}).PkgPath(),
 			RawDescriptor: unsafe.Slice(unsafe.StringData(file_fsm_pb_nodes_proto_rawDesc), len(file_fsm_pb_nodes_proto_rawDesc)),
 			NumEnums:      0,
-			NumMessages:   7,
+			NumMessages:   8,
 			NumExtensions: 0,
 			NumServices:   0,
 		},

@@ -21,7 +21,7 @@ func (p Process) nodes() *cobra.Command {
 	cmd := p.calling(&cobra.Command{Use: "nodes", Short: "List, drain and remove nodes", Args: noArgs}, listNodes)
 	cmd.AddCommand(
 		p.calling(&cobra.Command{Use: "list", Short: "List the nodes", Args: noArgs}, listNodes),
-		p.drainNode(), p.removeNode(), p.waitForNodes(), p.setVoters(), p.recoverCluster(),
+		p.drainNode(), p.removeNode(), p.waitForNodes(), p.setVoters(), p.electionTimeout(), p.recoverCluster(),
 	)
 	return cmd
 }

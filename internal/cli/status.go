@@ -43,6 +43,7 @@ func (p printer) showStatus(status *lobbyv1.GetStatusResponse) {
 	if status.Format != 0 {
 		p.line("Format %d, with up to %d voters a shard", status.Format, status.Voters)
 	}
+	p.showTimeout(status.ElectionTimeout)
 	p.line("")
 	p.showNodes(status)
 	p.line("")

@@ -15,6 +15,7 @@ import (
 	"github.com/lobbynode/lobbynode/fsm/key"
 	"github.com/lobbynode/lobbynode/fsm/pb"
 	"github.com/lobbynode/lobbynode/fsm/settings"
+	"github.com/lobbynode/lobbynode/shard/cadence"
 )
 
 const assessEvery = 2 * time.Second
@@ -29,11 +30,11 @@ type Cluster interface {
 // Run publishes the demand whenever it changes, until ctx ends, which it must with the control shard's term.
 func Run(ctx context.Context, c Cluster, log *slog.Logger) {
 	p, complaints := planner{cluster: c}, rate.Sometimes{Interval: time.Minute}
-	for tick := time.Tick(assessEvery); ; {
+	for {
 		select {
 		case <-ctx.Done():
 			return
-		case <-tick:
+		case <-cadence.Next(assessEvery):
 		}
 		if err := p.step(ctx); err != nil && ctx.Err() == nil {
 			complaints.Do(func() { log.Warn("cannot work out the demand for hosts", "event", "host_demand_failed", "error", err) })
@@ -45,12 +46,15 @@ type planner struct {
 	cluster Cluster
 	damper  Damper
 	resumed bool
+	format  uint32
 }
 
 func (p *planner) step(ctx context.Context) error {
-	format, err := p.cluster.Get(ctx, fsm.FormatKey(fsm.Control))
-	if err != nil || fsm.FormatIn(format) < 2 {
-		return err
+	if p.format < 2 {
+		row, err := p.cluster.Get(ctx, fsm.FormatKey(fsm.Control))
+		if p.format = fsm.FormatIn(row); err != nil || p.format < 2 {
+			return err
+		}
 	}
 	stored, err1 := get[pb.HostDemand](ctx, p.cluster, key.HostDemand)
 	game, err2 := get[pb.Settings](ctx, p.cluster, key.Settings(fsm.Control))
@@ -73,16 +77,21 @@ func (p *planner) step(ctx context.Context) error {
 		return nil
 	}
 	call := &pb.Call{Origin: []byte(key.HostDemand), Id: []byte(rand.Text()), Idempotent: true}
-	_, err = p.cluster.Call(ctx, fsm.NewEnvelope(key.HostDemand, next, call))
+	_, err := p.cluster.Call(ctx, fsm.NewEnvelope(key.HostDemand, next, call))
 	return err
 }
 
+// get scans, since a read would write an entry each time. This node leads the shard, so its copy is current.
 func get[T any, P fsm.Ptr[T]](ctx context.Context, c Cluster, k fsm.Key) (P, error) {
-	row, err := c.Get(ctx, k)
-	if err != nil {
-		return nil, err
+	for row, err := range c.Scan(ctx, k, "") {
+		if err != nil {
+			return nil, err
+		}
+		if row.Key == k {
+			return fsm.Decode[T, P](row.Data)
+		}
 	}
-	return fsm.Decode[T, P](row.Data)
+	return new(T), nil
 }
 
 func all[T any, P fsm.Ptr[T]](ctx context.Context, c Cluster, tag fsm.Tag) (found []P, _ error) {

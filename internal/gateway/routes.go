@@ -117,6 +117,7 @@ func (h handlers) routes() []*rpc.Route {
 		rpc.Unary(lobby.InspectServiceSearchMatchesProcedure, rpc.Operators, h.inspect.SearchMatches),
 		rpc.Unary(lobby.InspectServiceListRecentMatchesProcedure, rpc.Operators, h.matches.ListRecentMatches),
 
+		rpc.Unary(lobby.NodeServiceSetElectionTimeoutProcedure, rpc.Admins, h.nodes.SetElectionTimeout),
 		rpc.Unary(lobby.NodeServiceDrainNodeProcedure, rpc.Admins, h.nodes.DrainNode),
 		rpc.Unary(lobby.NodeServiceRemoveNodeProcedure, rpc.Admins, h.nodes.RemoveNode),
 		rpc.Unary(lobby.NodeServiceSetVotersProcedure, rpc.Admins, h.nodes.SetVoters),

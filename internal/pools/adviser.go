@@ -16,6 +16,7 @@ import (
 	"github.com/lobbynode/lobbynode/fsm/key"
 	"github.com/lobbynode/lobbynode/fsm/pb"
 	"github.com/lobbynode/lobbynode/internal/refusal"
+	"github.com/lobbynode/lobbynode/shard/cadence"
 )
 
 // Cluster is what an adviser needs of the replicated store.
@@ -52,14 +53,13 @@ func (a *Adviser) Run(ctx context.Context, c Cluster) {
 	a.term.Lock()
 	defer a.term.Unlock()
 	defer a.metrics.show(nil)
-	ticker, began := time.NewTicker(Interval), time.Now()
-	defer ticker.Stop()
+	began := time.Now()
 	for fleets := map[string]*advised{}; ctx.Err() == nil; {
 		if err := a.pass(ctx, c, fleets, began); err != nil && ctx.Err() == nil {
 			a.complaint.Do(func() { a.log.Warn("warm pools keep their sizes for now", "event", "pool_sizing_failed", "error", err) })
 		}
 		select {
-		case <-ticker.C:
+		case <-cadence.Next(Interval):
 		case <-ctx.Done():
 		}
 	}

@@ -63,7 +63,7 @@ var access = map[string]map[string]string{
 	"QueueService":   {"VBA": "ListQueues ExplainTicket WatchQueue", "BA": "ProposeMatches"},
 	"ClusterService": {"VA": "GetStatus GetSummary ListKeys", "DA": "ApplyGame GetGame ListGameVersions RollBackGame", "A": "CreateKey RevokeKey"},
 	"InspectService": {"VA": "GetCaller LookUp ExplainPlayer SearchRooms SearchInstances SearchMatches ListRecentMatches"},
-	"NodeService":    {"A": "DrainNode RemoveNode SetVoters SplitShards"},
+	"NodeService":    {"A": "DrainNode RemoveNode SetElectionTimeout SetVoters SplitShards"},
 	"BackupService":  {"A": "SaveBackup BeginRestore RestoreMatches FinishRestore"},
 	"SigningService": {"VA": "ListSigningKeys", "A": "RotateSigningKeys RetireSigningKeys"},
 	"AgentService":   {"G": "Register Heartbeat WatchOrders SendReports SendLogs AttachFiles RelayLog ClaimInput FinishInput GiveNotice WatchHost WatchInstance Report"},

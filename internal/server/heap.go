@@ -6,6 +6,8 @@ import (
 	"runtime/debug"
 	"runtime/metrics"
 	"time"
+
+	"github.com/lobbynode/lobbynode/shard/cadence"
 )
 
 // Go collects when the heap has doubled. That is too often while a node holds little,
@@ -23,14 +25,14 @@ func paceCollections(ctx context.Context) {
 	}
 	// The percentage is of these two together.
 	samples := []metrics.Sample{{Name: "/gc/heap/live:bytes"}, {Name: "/gc/scan/stack:bytes"}}
-	for tick, last := time.Tick(250*time.Millisecond), 0; ; {
+	for last := 0; ; {
 		metrics.Read(samples)
 		if percent := gcPercent(samples[0].Value.Uint64() + samples[1].Value.Uint64()); percent != last {
 			debug.SetGCPercent(percent)
 			last = percent
 		}
 		select {
-		case <-tick:
+		case <-cadence.Next(250 * time.Millisecond):
 		case <-ctx.Done():
 			return
 		}

@@ -37,6 +37,7 @@ import (
 	"github.com/lobbynode/lobbynode/internal/store/collect"
 	"github.com/lobbynode/lobbynode/internal/store/copies"
 	"github.com/lobbynode/lobbynode/internal/store/disk"
+	"github.com/lobbynode/lobbynode/shard/cadence"
 )
 
 // DefaultRateMiB is the default of --store-rate. It takes about half of a core, and less than a
@@ -221,11 +222,9 @@ func (s *Store) Report() *lobbyv1.NodeStore {
 
 // every calls do after each interval, until ctx ends.
 func every(ctx context.Context, interval time.Duration, do func()) {
-	tick := time.NewTicker(interval)
-	defer tick.Stop()
 	for {
 		select {
-		case <-tick.C:
+		case <-cadence.After(interval):
 		case <-ctx.Done():
 			return
 		}

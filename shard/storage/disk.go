@@ -74,6 +74,7 @@ type Disk struct {
 	// failure is final: after a failed sync, nobody knows what the file holds.
 	failure error
 	since   atomic.Pointer[time.Time] // when the write in progress began
+	took    atomic.Int64              // how long the last one took
 }
 
 // Open reads all of a replica's files, and refuses them if any is damaged or missing.
@@ -135,7 +136,7 @@ func (d *Disk) write(op func() error) error {
 	d.writing.Lock()
 	defer d.writing.Unlock()
 	d.since.Store(new(time.Now()))
-	defer d.since.Store(nil)
+	defer func() { d.took.Store(int64(time.Since(*d.since.Swap(nil)))) }()
 	if d.failure == nil {
 		d.failure = d.cfg.BeforeWrite()
 	}
@@ -173,6 +174,15 @@ func (d *Disk) Stalled(limit time.Duration) error {
 	return nil
 }
 
+// Latency returns how long the last write took, or the one in progress has, if that is longer.
+func (d *Disk) Latency() time.Duration {
+	took := time.Duration(d.took.Load())
+	if since := d.since.Load(); since != nil {
+		return max(took, time.Since(*since))
+	}
+	return took
+}
+
 // afterRead stops the replica at whatever has gone bad since it opened.
 func (d *Disk) afterRead(err error) error {
 	if err != nil && !errors.Is(err, raft.ErrLogNotFound) && !errors.Is(err, raftboltdb.ErrKeyNotFound) && !durable.OutOfReach(err) {
@@ -195,7 +205,7 @@ func (d *Disk) LastIndex() (uint64, error) {
 
 // GetLog implements [raft.LogStore].
 func (d *Disk) GetLog(index uint64, log *raft.Log) error {
-	if err := d.settle(); err != nil {
+	if err := d.WaitSynced(index); err != nil {
 		return err
 	}
 	return d.afterRead(d.store.GetLog(index, log))

@@ -11,8 +11,8 @@ import (
 //
 // Raft counts the leader's copy as soon as StoreLogs returns. That is safe because it
 // cannot commit without a follower's word too, and the replica's transport holds
-// that back until [Disk.WaitSynced] returns. All other uses of the disk wait
-// for it as well, so a deposed leader acts only on what it really has.
+// that back until [Disk.WaitSynced] returns. Other writes, and reads of
+// those entries, wait for it as well, so a deposed leader acts only on what it really has.
 
 // An overlapped write is one that Raft believes to be done.
 type overlapped struct {

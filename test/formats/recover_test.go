@@ -74,6 +74,11 @@ func TestOperatorGrowsDrainsAndRemoves(t *testing.T) {
 	l.refuses("still waiting after", "nodes", "wait", "--timeout", "1ms", founder.ID())
 	l.refuses("would_lose_quorum", "nodes", "drain", founder.ID())
 	l.refuses("use 1, 3 or 5", "nodes", "voters", "2")
+	l.run("Election timeout 500ms", "nodes", "election-timeout")
+	l.refuses("use 500ms to 10s", "nodes", "election-timeout", "100ms")
+	l.refuses("is not a duration", "nodes", "election-timeout", "2")
+	l.run("is now 1.5s", "nodes", "election-timeout", " 1500MS")
+	l.run("Election timeout 1.5s", "status")
 	for _, verb := range []string{"drain", "remove", "wait"} {
 		l.refuses("node_not_found", "nodes", verb, "nobody")
 	}

@@ -86,6 +86,7 @@ var clusterEntries = []entry{
 	{"RotateSigningKeys", hosts, always(byAdmin(&lobbyv1.RotateSigningKeysRequest{Delay: durationpb.New(time.Hour)}))},
 	{"RetireSigningKeys", hosts, always(byAdmin(&lobbyv1.RetireSigningKeysRequest{}))},
 
+	{"SetElectionTimeout", rooms, always(byAdmin(&lobbyv1.SetElectionTimeoutRequest{Timeout: durationpb.New(500 * time.Millisecond)}))},
 	{"SetVoters", rooms, always(byAdmin(&lobbyv1.SetVotersRequest{Voters: 3}))},
 	{"SplitShards, repeated", rooms, always(byAdmin(&lobbyv1.SplitShardsRequest{Shards: cluster.DefaultShards}))},
 	{"DrainNode, undone", rooms, func(s *scene) call { return byAdmin(&lobbyv1.DrainNodeRequest{NodeId: s.Nodes[0].ID(), Undo: true}) }},

@@ -14,7 +14,7 @@ const (
 	setUpCallers = 512
 	// maxCallers is what one socket to each node carries. More calls would go by HTTP.
 	maxCallers = members * 4096
-	// ourElectionTimeout is leaderTimeout in package shard.
+	// ourElectionTimeout is the default.
 	ourElectionTimeout = 500 * time.Millisecond
 )
 

@@ -37,10 +37,11 @@ const (
 	NodeServiceDrainNodeProcedure = "/lobby.v1.NodeService/DrainNode"
 	// NodeServiceRemoveNodeProcedure is the fully-qualified name of the NodeService's RemoveNode RPC.
 	NodeServiceRemoveNodeProcedure = "/lobby.v1.NodeService/RemoveNode"
+	// NodeServiceSetElectionTimeoutProcedure is the fully-qualified name of the NodeService's
+	// SetElectionTimeout RPC.
+	NodeServiceSetElectionTimeoutProcedure = "/lobby.v1.NodeService/SetElectionTimeout"
 	// NodeServiceSetVotersProcedure is the fully-qualified name of the NodeService's SetVoters RPC.
 	NodeServiceSetVotersProcedure = "/lobby.v1.NodeService/SetVoters"
-	// NodeServiceSplitShardsProcedure is the fully-qualified name of the NodeService's SplitShards RPC.
-	NodeServiceSplitShardsProcedure = "/lobby.v1.NodeService/SplitShards"
 )
 
 // NodeServiceClient is a client for the lobby.v1.NodeService service.
@@ -49,10 +50,10 @@ type NodeServiceClient interface {
 	DrainNode(context.Context, *lobbyv1.DrainNodeRequest) (*lobbyv1.DrainNodeResponse, error)
 	// RemoveNode drains a node, which then stops and cannot return under its ID.
 	RemoveNode(context.Context, *lobbyv1.RemoveNodeRequest) (*lobbyv1.RemoveNodeResponse, error)
+	// SetElectionTimeout changes the silence after which a shard replaces its leader.
+	SetElectionTimeout(context.Context, *lobbyv1.SetElectionTimeoutRequest) (*lobbyv1.SetElectionTimeoutResponse, error)
 	// SetVoters changes how many voters each shard has.
 	SetVoters(context.Context, *lobbyv1.SetVotersRequest) (*lobbyv1.SetVotersResponse, error)
-	// SplitShards doubles the data shards, while players play. It cannot be undone.
-	SplitShards(context.Context, *lobbyv1.SplitShardsRequest) (*lobbyv1.SplitShardsResponse, error)
 }
 
 // NewNodeServiceClient constructs a client for the lobby.v1.NodeService service. By default, it
@@ -78,16 +79,16 @@ func NewNodeServiceClient(httpClient connect.HTTPClient, baseURL string, opts ..
 			connect.WithSchema(nodeServiceMethods.ByName("RemoveNode")),
 			connect.WithClientOptions(opts...),
 		),
+		setElectionTimeout: connect.NewClient[lobbyv1.SetElectionTimeoutRequest, lobbyv1.SetElectionTimeoutResponse](
+			httpClient,
+			baseURL+NodeServiceSetElectionTimeoutProcedure,
+			connect.WithSchema(nodeServiceMethods.ByName("SetElectionTimeout")),
+			connect.WithClientOptions(opts...),
+		),
 		setVoters: connect.NewClient[lobbyv1.SetVotersRequest, lobbyv1.SetVotersResponse](
 			httpClient,
 			baseURL+NodeServiceSetVotersProcedure,
 			connect.WithSchema(nodeServiceMethods.ByName("SetVoters")),
-			connect.WithClientOptions(opts...),
-		),
-		splitShards: connect.NewClient[lobbyv1.SplitShardsRequest, lobbyv1.SplitShardsResponse](
-			httpClient,
-			baseURL+NodeServiceSplitShardsProcedure,
-			connect.WithSchema(nodeServiceMethods.ByName("SplitShards")),
 			connect.WithClientOptions(opts...),
 		),
 	}
@@ -95,10 +96,10 @@ func NewNodeServiceClient(httpClient connect.HTTPClient, baseURL string, opts ..
 
 // nodeServiceClient implements NodeServiceClient.
 type nodeServiceClient struct {
-	drainNode   *connect.Client[lobbyv1.DrainNodeRequest, lobbyv1.DrainNodeResponse]
-	removeNode  *connect.Client[lobbyv1.RemoveNodeRequest, lobbyv1.RemoveNodeResponse]
-	setVoters   *connect.Client[lobbyv1.SetVotersRequest, lobbyv1.SetVotersResponse]
-	splitShards *connect.Client[lobbyv1.SplitShardsRequest, lobbyv1.SplitShardsResponse]
+	drainNode          *connect.Client[lobbyv1.DrainNodeRequest, lobbyv1.DrainNodeResponse]
+	removeNode         *connect.Client[lobbyv1.RemoveNodeRequest, lobbyv1.RemoveNodeResponse]
+	setElectionTimeout *connect.Client[lobbyv1.SetElectionTimeoutRequest, lobbyv1.SetElectionTimeoutResponse]
+	setVoters          *connect.Client[lobbyv1.SetVotersRequest, lobbyv1.SetVotersResponse]
 }
 
 // DrainNode calls lobby.v1.NodeService.DrainNode.
@@ -119,18 +120,18 @@ func (c *nodeServiceClient) RemoveNode(ctx context.Context, req *lobbyv1.RemoveN
 	return nil, err
 }
 
-// SetVoters calls lobby.v1.NodeService.SetVoters.
-func (c *nodeServiceClient) SetVoters(ctx context.Context, req *lobbyv1.SetVotersRequest) (*lobbyv1.SetVotersResponse, error) {
-	response, err := c.setVoters.CallUnary(ctx, connect.NewRequest(req))
+// SetElectionTimeout calls lobby.v1.NodeService.SetElectionTimeout.
+func (c *nodeServiceClient) SetElectionTimeout(ctx context.Context, req *lobbyv1.SetElectionTimeoutRequest) (*lobbyv1.SetElectionTimeoutResponse, error) {
+	response, err := c.setElectionTimeout.CallUnary(ctx, connect.NewRequest(req))
 	if response != nil {
 		return response.Msg, err
 	}
 	return nil, err
 }
 
-// SplitShards calls lobby.v1.NodeService.SplitShards.
-func (c *nodeServiceClient) SplitShards(ctx context.Context, req *lobbyv1.SplitShardsRequest) (*lobbyv1.SplitShardsResponse, error) {
-	response, err := c.splitShards.CallUnary(ctx, connect.NewRequest(req))
+// SetVoters calls lobby.v1.NodeService.SetVoters.
+func (c *nodeServiceClient) SetVoters(ctx context.Context, req *lobbyv1.SetVotersRequest) (*lobbyv1.SetVotersResponse, error) {
+	response, err := c.setVoters.CallUnary(ctx, connect.NewRequest(req))
 	if response != nil {
 		return response.Msg, err
 	}
@@ -143,10 +144,10 @@ type NodeServiceHandler interface {
 	DrainNode(context.Context, *lobbyv1.DrainNodeRequest) (*lobbyv1.DrainNodeResponse, error)
 	// RemoveNode drains a node, which then stops and cannot return under its ID.
 	RemoveNode(context.Context, *lobbyv1.RemoveNodeRequest) (*lobbyv1.RemoveNodeResponse, error)
+	// SetElectionTimeout changes the silence after which a shard replaces its leader.
+	SetElectionTimeout(context.Context, *lobbyv1.SetElectionTimeoutRequest) (*lobbyv1.SetElectionTimeoutResponse, error)
 	// SetVoters changes how many voters each shard has.
 	SetVoters(context.Context, *lobbyv1.SetVotersRequest) (*lobbyv1.SetVotersResponse, error)
-	// SplitShards doubles the data shards, while players play. It cannot be undone.
-	SplitShards(context.Context, *lobbyv1.SplitShardsRequest) (*lobbyv1.SplitShardsResponse, error)
 }
 
 // NewNodeServiceHandler builds an HTTP handler from the service implementation. It returns the path
@@ -168,16 +169,16 @@ func NewNodeServiceHandler(svc NodeServiceHandler, opts ...connect.HandlerOption
 		connect.WithSchema(nodeServiceMethods.ByName("RemoveNode")),
 		connect.WithHandlerOptions(opts...),
 	)
+	nodeServiceSetElectionTimeoutHandler := connect.NewUnaryHandlerSimple(
+		NodeServiceSetElectionTimeoutProcedure,
+		svc.SetElectionTimeout,
+		connect.WithSchema(nodeServiceMethods.ByName("SetElectionTimeout")),
+		connect.WithHandlerOptions(opts...),
+	)
 	nodeServiceSetVotersHandler := connect.NewUnaryHandlerSimple(
 		NodeServiceSetVotersProcedure,
 		svc.SetVoters,
 		connect.WithSchema(nodeServiceMethods.ByName("SetVoters")),
-		connect.WithHandlerOptions(opts...),
-	)
-	nodeServiceSplitShardsHandler := connect.NewUnaryHandlerSimple(
-		NodeServiceSplitShardsProcedure,
-		svc.SplitShards,
-		connect.WithSchema(nodeServiceMethods.ByName("SplitShards")),
 		connect.WithHandlerOptions(opts...),
 	)
 	return "/lobby.v1.NodeService/", http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
@@ -186,10 +187,10 @@ func NewNodeServiceHandler(svc NodeServiceHandler, opts ...connect.HandlerOption
 			nodeServiceDrainNodeHandler.ServeHTTP(w, r)
 		case NodeServiceRemoveNodeProcedure:
 			nodeServiceRemoveNodeHandler.ServeHTTP(w, r)
+		case NodeServiceSetElectionTimeoutProcedure:
+			nodeServiceSetElectionTimeoutHandler.ServeHTTP(w, r)
 		case NodeServiceSetVotersProcedure:
 			nodeServiceSetVotersHandler.ServeHTTP(w, r)
-		case NodeServiceSplitShardsProcedure:
-			nodeServiceSplitShardsHandler.ServeHTTP(w, r)
 		default:
 			http.NotFound(w, r)
 		}
@@ -207,10 +208,10 @@ func (UnimplementedNodeServiceHandler) RemoveNode(context.Context, *lobbyv1.Remo
 	return nil, connect.NewError(connect.CodeUnimplemented, errors.New("lobby.v1.NodeService.RemoveNode is not implemented"))
 }
 
-func (UnimplementedNodeServiceHandler) SetVoters(context.Context, *lobbyv1.SetVotersRequest) (*lobbyv1.SetVotersResponse, error) {
-	return nil, connect.NewError(connect.CodeUnimplemented, errors.New("lobby.v1.NodeService.SetVoters is not implemented"))
+func (UnimplementedNodeServiceHandler) SetElectionTimeout(context.Context, *lobbyv1.SetElectionTimeoutRequest) (*lobbyv1.SetElectionTimeoutResponse, error) {
+	return nil, connect.NewError(connect.CodeUnimplemented, errors.New("lobby.v1.NodeService.SetElectionTimeout is not implemented"))
 }
 
-func (UnimplementedNodeServiceHandler) SplitShards(context.Context, *lobbyv1.SplitShardsRequest) (*lobbyv1.SplitShardsResponse, error) {
-	return nil, connect.NewError(connect.CodeUnimplemented, errors.New("lobby.v1.NodeService.SplitShards is not implemented"))
+func (UnimplementedNodeServiceHandler) SetVoters(context.Context, *lobbyv1.SetVotersRequest) (*lobbyv1.SetVotersResponse, error) {
+	return nil, connect.NewError(connect.CodeUnimplemented, errors.New("lobby.v1.NodeService.SetVoters is not implemented"))
 }

@@ -55,6 +55,12 @@ export function duration(text: string | undefined): string {
   return text ? wait(parseFloat(text)) : "";
 }
 
+/** The same for one that may be far below a second. */
+export function delay(text: string | undefined): string {
+  const seconds = parseFloat(text ?? "");
+  return !text ? "" : seconds < 1 ? `${+(seconds * 1000).toFixed(1)}ms` : wait(seconds);
+}
+
 export function sentence(text: string): string {
   return text.charAt(0).toUpperCase() + text.slice(1) + (/[.?!]$/.test(text) ? "" : ".");
 }

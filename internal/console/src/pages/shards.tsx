@@ -1,7 +1,7 @@
 import { Action } from "../action.js";
 import type { Shard, Status } from "../api.js";
 import { allShards, leaderless, shardName } from "../cluster.js";
-import { count, percent, sentence, size } from "../format.js";
+import { count, delay, percent, sentence, size } from "../format.js";
 import type { PageProps } from "../page.js";
 import { Card, type Column, Heading, None, Notice, Show, State, Table } from "../parts.js";
 
@@ -25,7 +25,8 @@ export function Shards({ status }: PageProps) {
               <Card title="Shards" aside={<span>Cluster <span class="id">{s.clusterId}</span></span>}>
                 <Table rows={allShards(s)} id={shardName} columns={shardColumns(nodes, sure)} empty="The cluster has not formed." />
               </Card>
-              <Card title="Nodes">
+              {sure && s.electionTimeout?.advised && <TimeoutAdvice reason={s.electionTimeout.reason} advised={s.electionTimeout.advised} />}
+              <Card title="Nodes" aside={s.electionTimeout && <span>Election timeout {delay(s.electionTimeout.current)}</span>}>
                 <Table rows={nodes} id={(n) => n.id} columns={nodeColumns(sure, leaderless(s).length === 0)} empty="No node has joined." />
               </Card>
             </>
@@ -33,6 +34,15 @@ export function Shards({ status }: PageProps) {
         }}
       </Show>
     </>
+  );
+}
+
+function TimeoutAdvice({ reason, advised }: { reason: string; advised: string }) {
+  return (
+    <Notice tone="warn" title={sentence(reason)}>
+      <Action method="NodeService/SetElectionTimeout" request={{ timeout: advised }} verb="Set election timeout" target={`to ${delay(advised)}`} gentle
+        consequence="A shard replaces its leader after this much silence. It takes effect without a restart." />
+    </Notice>
   );
 }
 
@@ -64,6 +74,8 @@ function nodeColumns(sure: boolean, allLed: boolean): Column<Node>[] {
     ["Replicas", (n) => n.replicas],
     ["Leads", (n) => n.leaders],
     ["Load", (n) => percent(n.load)],
+    ["Fsync", (n) => delay(n.delays?.fsync)],
+    ["Round trip", (n) => delay(n.delays?.roundTrip)],
     ["Store", ({ store }) => (!store ? <None /> : store.url ? <span title={store.url}>bucket</span> : `${size(Number(store.bytes))}, ${size(Number(store.roomBytes))} left`)],
     // While a shard has no leader, this node's copy of the membership may be old.
     ["Safe to stop", (n) => (sure && !n.safeToStop ? <span class="prose">no: {n.unsafeReason}</span> : sure && allLed ? "yes" : "unknown")],

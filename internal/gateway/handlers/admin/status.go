@@ -14,7 +14,7 @@ import (
 // GetStatus describes every node and shard.
 func (h *Nodes) GetStatus(ctx context.Context, _ *rpc.Call, _ *lobbyv1.GetStatusRequest) (*lobbyv1.GetStatusResponse, error) {
 	status := h.Surveyor.Status(ctx)
-	res := &lobbyv1.GetStatusResponse{ClusterId: status.ClusterID, SplitAdvice: status.SplitAdvice}
+	res := &lobbyv1.GetStatusResponse{ClusterId: status.ClusterID, SplitAdvice: status.SplitAdvice, ElectionTimeout: timeoutView(&status)}
 	res.Voters, res.Settled, res.UnsettledReason = int32(status.Voters), status.Unsettled == "", status.Unsettled
 	if status.Splitting {
 		res.Split = &lobbyv1.Split{Shards: int32(len(status.Shards) - 1), Done: int32(status.SplitDone())}
@@ -22,7 +22,7 @@ func (h *Nodes) GetStatus(ctx context.Context, _ *rpc.Call, _ *lobbyv1.GetStatus
 	for _, n := range status.Nodes {
 		res.Nodes = append(res.Nodes, &lobbyv1.Node{
 			Id: n.ID, Address: n.APIAddress, Zone: n.Zone, Alive: n.Alive, MinFormat: n.MinFormat, MaxFormat: n.MaxFormat,
-			State: string(n.State), Replicas: int32(n.Replicas), Leaders: int32(n.Leaders), Load: n.Load,
+			State: string(n.State), Replicas: int32(n.Replicas), Leaders: int32(n.Leaders), Load: n.Load, Delays: n.Delays,
 			SafeToStop: n.Needed == "", UnsafeReason: n.Needed, Stopping: n.Stopping, Store: n.Store,
 		})
 	}
