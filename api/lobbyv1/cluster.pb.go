@@ -77,7 +77,11 @@ type GetStatusResponse struct {
 	// If not, one reason why, for people to read.
 	UnsettledReason string `protobuf:"bytes,12,opt,name=unsettled_reason,json=unsettledReason,proto3" json:"unsettled_reason,omitempty"`
 	// The format version in use; zero while the control shard has no leader.
-	Format        uint32 `protobuf:"varint,13,opt,name=format,proto3" json:"format,omitempty"`
+	Format uint32 `protobuf:"varint,13,opt,name=format,proto3" json:"format,omitempty"`
+	// Why the data shards should be doubled, for people to read. Empty if there is no need.
+	SplitAdvice string `protobuf:"bytes,40,opt,name=split_advice,json=splitAdvice,proto3" json:"split_advice,omitempty"`
+	// Absent unless the data shards are being doubled.
+	Split         *Split `protobuf:"bytes,41,opt,name=split,proto3" json:"split,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -182,6 +186,75 @@ func (x *GetStatusResponse) GetFormat() uint32 {
 	return 0
 }
 
+func (x *GetStatusResponse) GetSplitAdvice() string {
+	if x != nil {
+		return x.SplitAdvice
+	}
+	return ""
+}
+
+func (x *GetStatusResponse) GetSplit() *Split {
+	if x != nil {
+		return x.Split
+	}
+	return nil
+}
+
+// Split is the progress of NodeService.SplitShards.
+type Split struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	// How many data shards there will be.
+	Shards int32 `protobuf:"varint,1,opt,name=shards,proto3" json:"shards,omitempty"`
+	// How many of those have taken their part of the rows, and have a leader.
+	Done          int32 `protobuf:"varint,2,opt,name=done,proto3" json:"done,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *Split) Reset() {
+	*x = Split{}
+	mi := &file_api_lobbyv1_cluster_proto_msgTypes[2]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *Split) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*Split) ProtoMessage() {}
+
+func (x *Split) ProtoReflect() protoreflect.Message {
+	mi := &file_api_lobbyv1_cluster_proto_msgTypes[2]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use Split.ProtoReflect.Descriptor instead.
+func (*Split) Descriptor() ([]byte, []int) {
+	return file_api_lobbyv1_cluster_proto_rawDescGZIP(), []int{2}
+}
+
+func (x *Split) GetShards() int32 {
+	if x != nil {
+		return x.Shards
+	}
+	return 0
+}
+
+func (x *Split) GetDone() int32 {
+	if x != nil {
+		return x.Done
+	}
+	return 0
+}
+
 type Node struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
 	Id    string                 `protobuf:"bytes,1,opt,name=id,proto3" json:"id,omitempty"`
@@ -206,14 +279,16 @@ type Node struct {
 	// Absent if it did not answer, or its release measures none.
 	Delays *NodeDelays `protobuf:"bytes,60,opt,name=delays,proto3" json:"delays,omitempty"`
 	// Absent if it did not answer, or its release has no store.
-	Store         *NodeStore `protobuf:"bytes,13,opt,name=store,proto3" json:"store,omitempty"`
+	Store *NodeStore `protobuf:"bytes,13,opt,name=store,proto3" json:"store,omitempty"`
+	// The sum of the loads of the shards that it leads.
+	Load          float64 `protobuf:"fixed64,40,opt,name=load,proto3" json:"load,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
 
 func (x *Node) Reset() {
 	*x = Node{}
-	mi := &file_api_lobbyv1_cluster_proto_msgTypes[2]
+	mi := &file_api_lobbyv1_cluster_proto_msgTypes[3]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -225,7 +300,7 @@ func (x *Node) String() string {
 func (*Node) ProtoMessage() {}
 
 func (x *Node) ProtoReflect() protoreflect.Message {
-	mi := &file_api_lobbyv1_cluster_proto_msgTypes[2]
+	mi := &file_api_lobbyv1_cluster_proto_msgTypes[3]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -238,7 +313,7 @@ func (x *Node) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Node.ProtoReflect.Descriptor instead.
 func (*Node) Descriptor() ([]byte, []int) {
-	return file_api_lobbyv1_cluster_proto_rawDescGZIP(), []int{2}
+	return file_api_lobbyv1_cluster_proto_rawDescGZIP(), []int{3}
 }
 
 func (x *Node) GetId() string {
@@ -339,6 +414,13 @@ func (x *Node) GetStore() *NodeStore {
 	return nil
 }
 
+func (x *Node) GetLoad() float64 {
+	if x != nil {
+		return x.Load
+	}
+	return 0
+}
+
 // ElectionTimeout is the silence after which a shard replaces its leader.
 type ElectionTimeout struct {
 	state   protoimpl.MessageState `protogen:"open.v1"`
@@ -353,7 +435,7 @@ type ElectionTimeout struct {
 
 func (x *ElectionTimeout) Reset() {
 	*x = ElectionTimeout{}
-	mi := &file_api_lobbyv1_cluster_proto_msgTypes[3]
+	mi := &file_api_lobbyv1_cluster_proto_msgTypes[4]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -365,7 +447,7 @@ func (x *ElectionTimeout) String() string {
 func (*ElectionTimeout) ProtoMessage() {}
 
 func (x *ElectionTimeout) ProtoReflect() protoreflect.Message {
-	mi := &file_api_lobbyv1_cluster_proto_msgTypes[3]
+	mi := &file_api_lobbyv1_cluster_proto_msgTypes[4]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -378,7 +460,7 @@ func (x *ElectionTimeout) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ElectionTimeout.ProtoReflect.Descriptor instead.
 func (*ElectionTimeout) Descriptor() ([]byte, []int) {
-	return file_api_lobbyv1_cluster_proto_rawDescGZIP(), []int{3}
+	return file_api_lobbyv1_cluster_proto_rawDescGZIP(), []int{4}
 }
 
 func (x *ElectionTimeout) GetCurrent() *durationpb.Duration {
@@ -416,7 +498,7 @@ type NodeDelays struct {
 
 func (x *NodeDelays) Reset() {
 	*x = NodeDelays{}
-	mi := &file_api_lobbyv1_cluster_proto_msgTypes[4]
+	mi := &file_api_lobbyv1_cluster_proto_msgTypes[5]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -428,7 +510,7 @@ func (x *NodeDelays) String() string {
 func (*NodeDelays) ProtoMessage() {}
 
 func (x *NodeDelays) ProtoReflect() protoreflect.Message {
-	mi := &file_api_lobbyv1_cluster_proto_msgTypes[4]
+	mi := &file_api_lobbyv1_cluster_proto_msgTypes[5]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -441,7 +523,7 @@ func (x *NodeDelays) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use NodeDelays.ProtoReflect.Descriptor instead.
 func (*NodeDelays) Descriptor() ([]byte, []int) {
-	return file_api_lobbyv1_cluster_proto_rawDescGZIP(), []int{4}
+	return file_api_lobbyv1_cluster_proto_rawDescGZIP(), []int{5}
 }
 
 func (x *NodeDelays) GetFsync() *durationpb.Duration {
@@ -478,7 +560,7 @@ type NodeStore struct {
 
 func (x *NodeStore) Reset() {
 	*x = NodeStore{}
-	mi := &file_api_lobbyv1_cluster_proto_msgTypes[5]
+	mi := &file_api_lobbyv1_cluster_proto_msgTypes[6]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -490,7 +572,7 @@ func (x *NodeStore) String() string {
 func (*NodeStore) ProtoMessage() {}
 
 func (x *NodeStore) ProtoReflect() protoreflect.Message {
-	mi := &file_api_lobbyv1_cluster_proto_msgTypes[5]
+	mi := &file_api_lobbyv1_cluster_proto_msgTypes[6]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -503,7 +585,7 @@ func (x *NodeStore) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use NodeStore.ProtoReflect.Descriptor instead.
 func (*NodeStore) Descriptor() ([]byte, []int) {
-	return file_api_lobbyv1_cluster_proto_rawDescGZIP(), []int{5}
+	return file_api_lobbyv1_cluster_proto_rawDescGZIP(), []int{6}
 }
 
 func (x *NodeStore) GetUrl() string {
@@ -562,15 +644,18 @@ type Shard struct {
 	// Batches of messages that other shards have yet to acknowledge.
 	Outbox int32 `protobuf:"varint,7,opt,name=outbox,proto3" json:"outbox,omitempty"`
 	// The nodes that a replica is moving to, until it votes, and from.
-	Joining       []string `protobuf:"bytes,8,rep,name=joining,proto3" json:"joining,omitempty"`
-	Leaving       []string `protobuf:"bytes,9,rep,name=leaving,proto3" json:"leaving,omitempty"`
+	Joining []string `protobuf:"bytes,8,rep,name=joining,proto3" json:"joining,omitempty"`
+	Leaving []string `protobuf:"bytes,9,rep,name=leaving,proto3" json:"leaving,omitempty"`
+	// The time that its leader spends on its rules, queries and matching in each second,
+	// averaged over about a minute. 1 is one core.
+	Load          float64 `protobuf:"fixed64,40,opt,name=load,proto3" json:"load,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
 
 func (x *Shard) Reset() {
 	*x = Shard{}
-	mi := &file_api_lobbyv1_cluster_proto_msgTypes[6]
+	mi := &file_api_lobbyv1_cluster_proto_msgTypes[7]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -582,7 +667,7 @@ func (x *Shard) String() string {
 func (*Shard) ProtoMessage() {}
 
 func (x *Shard) ProtoReflect() protoreflect.Message {
-	mi := &file_api_lobbyv1_cluster_proto_msgTypes[6]
+	mi := &file_api_lobbyv1_cluster_proto_msgTypes[7]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -595,7 +680,7 @@ func (x *Shard) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Shard.ProtoReflect.Descriptor instead.
 func (*Shard) Descriptor() ([]byte, []int) {
-	return file_api_lobbyv1_cluster_proto_rawDescGZIP(), []int{6}
+	return file_api_lobbyv1_cluster_proto_rawDescGZIP(), []int{7}
 }
 
 func (x *Shard) GetId() int32 {
@@ -661,6 +746,13 @@ func (x *Shard) GetLeaving() []string {
 	return nil
 }
 
+func (x *Shard) GetLoad() float64 {
+	if x != nil {
+		return x.Load
+	}
+	return 0
+}
+
 type Replica struct {
 	state  protoimpl.MessageState `protogen:"open.v1"`
 	NodeId string                 `protobuf:"bytes,1,opt,name=node_id,json=nodeId,proto3" json:"node_id,omitempty"`
@@ -673,7 +765,7 @@ type Replica struct {
 
 func (x *Replica) Reset() {
 	*x = Replica{}
-	mi := &file_api_lobbyv1_cluster_proto_msgTypes[7]
+	mi := &file_api_lobbyv1_cluster_proto_msgTypes[8]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -685,7 +777,7 @@ func (x *Replica) String() string {
 func (*Replica) ProtoMessage() {}
 
 func (x *Replica) ProtoReflect() protoreflect.Message {
-	mi := &file_api_lobbyv1_cluster_proto_msgTypes[7]
+	mi := &file_api_lobbyv1_cluster_proto_msgTypes[8]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -698,7 +790,7 @@ func (x *Replica) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Replica.ProtoReflect.Descriptor instead.
 func (*Replica) Descriptor() ([]byte, []int) {
-	return file_api_lobbyv1_cluster_proto_rawDescGZIP(), []int{7}
+	return file_api_lobbyv1_cluster_proto_rawDescGZIP(), []int{8}
 }
 
 func (x *Replica) GetNodeId() string {
@@ -749,7 +841,7 @@ type Counts struct {
 
 func (x *Counts) Reset() {
 	*x = Counts{}
-	mi := &file_api_lobbyv1_cluster_proto_msgTypes[8]
+	mi := &file_api_lobbyv1_cluster_proto_msgTypes[9]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -761,7 +853,7 @@ func (x *Counts) String() string {
 func (*Counts) ProtoMessage() {}
 
 func (x *Counts) ProtoReflect() protoreflect.Message {
-	mi := &file_api_lobbyv1_cluster_proto_msgTypes[8]
+	mi := &file_api_lobbyv1_cluster_proto_msgTypes[9]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -774,7 +866,7 @@ func (x *Counts) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Counts.ProtoReflect.Descriptor instead.
 func (*Counts) Descriptor() ([]byte, []int) {
-	return file_api_lobbyv1_cluster_proto_rawDescGZIP(), []int{8}
+	return file_api_lobbyv1_cluster_proto_rawDescGZIP(), []int{9}
 }
 
 func (x *Counts) GetSessions() int32 {
@@ -878,7 +970,7 @@ type GetSummaryRequest struct {
 
 func (x *GetSummaryRequest) Reset() {
 	*x = GetSummaryRequest{}
-	mi := &file_api_lobbyv1_cluster_proto_msgTypes[9]
+	mi := &file_api_lobbyv1_cluster_proto_msgTypes[10]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -890,7 +982,7 @@ func (x *GetSummaryRequest) String() string {
 func (*GetSummaryRequest) ProtoMessage() {}
 
 func (x *GetSummaryRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_api_lobbyv1_cluster_proto_msgTypes[9]
+	mi := &file_api_lobbyv1_cluster_proto_msgTypes[10]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -903,7 +995,7 @@ func (x *GetSummaryRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use GetSummaryRequest.ProtoReflect.Descriptor instead.
 func (*GetSummaryRequest) Descriptor() ([]byte, []int) {
-	return file_api_lobbyv1_cluster_proto_rawDescGZIP(), []int{9}
+	return file_api_lobbyv1_cluster_proto_rawDescGZIP(), []int{10}
 }
 
 func (x *GetSummaryRequest) GetHistory() int32 {
@@ -927,7 +1019,7 @@ type GetSummaryResponse struct {
 
 func (x *GetSummaryResponse) Reset() {
 	*x = GetSummaryResponse{}
-	mi := &file_api_lobbyv1_cluster_proto_msgTypes[10]
+	mi := &file_api_lobbyv1_cluster_proto_msgTypes[11]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -939,7 +1031,7 @@ func (x *GetSummaryResponse) String() string {
 func (*GetSummaryResponse) ProtoMessage() {}
 
 func (x *GetSummaryResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_api_lobbyv1_cluster_proto_msgTypes[10]
+	mi := &file_api_lobbyv1_cluster_proto_msgTypes[11]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -952,7 +1044,7 @@ func (x *GetSummaryResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use GetSummaryResponse.ProtoReflect.Descriptor instead.
 func (*GetSummaryResponse) Descriptor() ([]byte, []int) {
-	return file_api_lobbyv1_cluster_proto_rawDescGZIP(), []int{10}
+	return file_api_lobbyv1_cluster_proto_rawDescGZIP(), []int{11}
 }
 
 func (x *GetSummaryResponse) GetSummary() *Summary {
@@ -995,7 +1087,7 @@ type Summary struct {
 
 func (x *Summary) Reset() {
 	*x = Summary{}
-	mi := &file_api_lobbyv1_cluster_proto_msgTypes[11]
+	mi := &file_api_lobbyv1_cluster_proto_msgTypes[12]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1007,7 +1099,7 @@ func (x *Summary) String() string {
 func (*Summary) ProtoMessage() {}
 
 func (x *Summary) ProtoReflect() protoreflect.Message {
-	mi := &file_api_lobbyv1_cluster_proto_msgTypes[11]
+	mi := &file_api_lobbyv1_cluster_proto_msgTypes[12]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1020,7 +1112,7 @@ func (x *Summary) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Summary.ProtoReflect.Descriptor instead.
 func (*Summary) Descriptor() ([]byte, []int) {
-	return file_api_lobbyv1_cluster_proto_rawDescGZIP(), []int{11}
+	return file_api_lobbyv1_cluster_proto_rawDescGZIP(), []int{12}
 }
 
 func (x *Summary) GetAt() *timestamppb.Timestamp {
@@ -1087,7 +1179,7 @@ type ApplyGameRequest struct {
 
 func (x *ApplyGameRequest) Reset() {
 	*x = ApplyGameRequest{}
-	mi := &file_api_lobbyv1_cluster_proto_msgTypes[12]
+	mi := &file_api_lobbyv1_cluster_proto_msgTypes[13]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1099,7 +1191,7 @@ func (x *ApplyGameRequest) String() string {
 func (*ApplyGameRequest) ProtoMessage() {}
 
 func (x *ApplyGameRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_api_lobbyv1_cluster_proto_msgTypes[12]
+	mi := &file_api_lobbyv1_cluster_proto_msgTypes[13]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1112,7 +1204,7 @@ func (x *ApplyGameRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ApplyGameRequest.ProtoReflect.Descriptor instead.
 func (*ApplyGameRequest) Descriptor() ([]byte, []int) {
-	return file_api_lobbyv1_cluster_proto_rawDescGZIP(), []int{12}
+	return file_api_lobbyv1_cluster_proto_rawDescGZIP(), []int{13}
 }
 
 func (x *ApplyGameRequest) GetFile() string {
@@ -1155,7 +1247,7 @@ type ApplyGameResponse struct {
 
 func (x *ApplyGameResponse) Reset() {
 	*x = ApplyGameResponse{}
-	mi := &file_api_lobbyv1_cluster_proto_msgTypes[13]
+	mi := &file_api_lobbyv1_cluster_proto_msgTypes[14]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1167,7 +1259,7 @@ func (x *ApplyGameResponse) String() string {
 func (*ApplyGameResponse) ProtoMessage() {}
 
 func (x *ApplyGameResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_api_lobbyv1_cluster_proto_msgTypes[13]
+	mi := &file_api_lobbyv1_cluster_proto_msgTypes[14]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1180,7 +1272,7 @@ func (x *ApplyGameResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ApplyGameResponse.ProtoReflect.Descriptor instead.
 func (*ApplyGameResponse) Descriptor() ([]byte, []int) {
-	return file_api_lobbyv1_cluster_proto_rawDescGZIP(), []int{13}
+	return file_api_lobbyv1_cluster_proto_rawDescGZIP(), []int{14}
 }
 
 func (x *ApplyGameResponse) GetChanges() []string {
@@ -1205,7 +1297,7 @@ type GetGameRequest struct {
 
 func (x *GetGameRequest) Reset() {
 	*x = GetGameRequest{}
-	mi := &file_api_lobbyv1_cluster_proto_msgTypes[14]
+	mi := &file_api_lobbyv1_cluster_proto_msgTypes[15]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1217,7 +1309,7 @@ func (x *GetGameRequest) String() string {
 func (*GetGameRequest) ProtoMessage() {}
 
 func (x *GetGameRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_api_lobbyv1_cluster_proto_msgTypes[14]
+	mi := &file_api_lobbyv1_cluster_proto_msgTypes[15]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1230,7 +1322,7 @@ func (x *GetGameRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use GetGameRequest.ProtoReflect.Descriptor instead.
 func (*GetGameRequest) Descriptor() ([]byte, []int) {
-	return file_api_lobbyv1_cluster_proto_rawDescGZIP(), []int{14}
+	return file_api_lobbyv1_cluster_proto_rawDescGZIP(), []int{15}
 }
 
 type GetGameResponse struct {
@@ -1245,7 +1337,7 @@ type GetGameResponse struct {
 
 func (x *GetGameResponse) Reset() {
 	*x = GetGameResponse{}
-	mi := &file_api_lobbyv1_cluster_proto_msgTypes[15]
+	mi := &file_api_lobbyv1_cluster_proto_msgTypes[16]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1257,7 +1349,7 @@ func (x *GetGameResponse) String() string {
 func (*GetGameResponse) ProtoMessage() {}
 
 func (x *GetGameResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_api_lobbyv1_cluster_proto_msgTypes[15]
+	mi := &file_api_lobbyv1_cluster_proto_msgTypes[16]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1270,7 +1362,7 @@ func (x *GetGameResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use GetGameResponse.ProtoReflect.Descriptor instead.
 func (*GetGameResponse) Descriptor() ([]byte, []int) {
-	return file_api_lobbyv1_cluster_proto_rawDescGZIP(), []int{15}
+	return file_api_lobbyv1_cluster_proto_rawDescGZIP(), []int{16}
 }
 
 func (x *GetGameResponse) GetVersion() uint64 {
@@ -1295,7 +1387,7 @@ type ListGameVersionsRequest struct {
 
 func (x *ListGameVersionsRequest) Reset() {
 	*x = ListGameVersionsRequest{}
-	mi := &file_api_lobbyv1_cluster_proto_msgTypes[16]
+	mi := &file_api_lobbyv1_cluster_proto_msgTypes[17]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1307,7 +1399,7 @@ func (x *ListGameVersionsRequest) String() string {
 func (*ListGameVersionsRequest) ProtoMessage() {}
 
 func (x *ListGameVersionsRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_api_lobbyv1_cluster_proto_msgTypes[16]
+	mi := &file_api_lobbyv1_cluster_proto_msgTypes[17]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1320,7 +1412,7 @@ func (x *ListGameVersionsRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ListGameVersionsRequest.ProtoReflect.Descriptor instead.
 func (*ListGameVersionsRequest) Descriptor() ([]byte, []int) {
-	return file_api_lobbyv1_cluster_proto_rawDescGZIP(), []int{16}
+	return file_api_lobbyv1_cluster_proto_rawDescGZIP(), []int{17}
 }
 
 type ListGameVersionsResponse struct {
@@ -1333,7 +1425,7 @@ type ListGameVersionsResponse struct {
 
 func (x *ListGameVersionsResponse) Reset() {
 	*x = ListGameVersionsResponse{}
-	mi := &file_api_lobbyv1_cluster_proto_msgTypes[17]
+	mi := &file_api_lobbyv1_cluster_proto_msgTypes[18]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1345,7 +1437,7 @@ func (x *ListGameVersionsResponse) String() string {
 func (*ListGameVersionsResponse) ProtoMessage() {}
 
 func (x *ListGameVersionsResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_api_lobbyv1_cluster_proto_msgTypes[17]
+	mi := &file_api_lobbyv1_cluster_proto_msgTypes[18]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1358,7 +1450,7 @@ func (x *ListGameVersionsResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ListGameVersionsResponse.ProtoReflect.Descriptor instead.
 func (*ListGameVersionsResponse) Descriptor() ([]byte, []int) {
-	return file_api_lobbyv1_cluster_proto_rawDescGZIP(), []int{17}
+	return file_api_lobbyv1_cluster_proto_rawDescGZIP(), []int{18}
 }
 
 func (x *ListGameVersionsResponse) GetVersions() []*GameVersion {
@@ -1384,7 +1476,7 @@ type GameVersion struct {
 
 func (x *GameVersion) Reset() {
 	*x = GameVersion{}
-	mi := &file_api_lobbyv1_cluster_proto_msgTypes[18]
+	mi := &file_api_lobbyv1_cluster_proto_msgTypes[19]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1396,7 +1488,7 @@ func (x *GameVersion) String() string {
 func (*GameVersion) ProtoMessage() {}
 
 func (x *GameVersion) ProtoReflect() protoreflect.Message {
-	mi := &file_api_lobbyv1_cluster_proto_msgTypes[18]
+	mi := &file_api_lobbyv1_cluster_proto_msgTypes[19]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1409,7 +1501,7 @@ func (x *GameVersion) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use GameVersion.ProtoReflect.Descriptor instead.
 func (*GameVersion) Descriptor() ([]byte, []int) {
-	return file_api_lobbyv1_cluster_proto_rawDescGZIP(), []int{18}
+	return file_api_lobbyv1_cluster_proto_rawDescGZIP(), []int{19}
 }
 
 func (x *GameVersion) GetVersion() uint64 {
@@ -1461,7 +1553,7 @@ type RollBackGameRequest struct {
 
 func (x *RollBackGameRequest) Reset() {
 	*x = RollBackGameRequest{}
-	mi := &file_api_lobbyv1_cluster_proto_msgTypes[19]
+	mi := &file_api_lobbyv1_cluster_proto_msgTypes[20]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1473,7 +1565,7 @@ func (x *RollBackGameRequest) String() string {
 func (*RollBackGameRequest) ProtoMessage() {}
 
 func (x *RollBackGameRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_api_lobbyv1_cluster_proto_msgTypes[19]
+	mi := &file_api_lobbyv1_cluster_proto_msgTypes[20]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1486,7 +1578,7 @@ func (x *RollBackGameRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use RollBackGameRequest.ProtoReflect.Descriptor instead.
 func (*RollBackGameRequest) Descriptor() ([]byte, []int) {
-	return file_api_lobbyv1_cluster_proto_rawDescGZIP(), []int{19}
+	return file_api_lobbyv1_cluster_proto_rawDescGZIP(), []int{20}
 }
 
 func (x *RollBackGameRequest) GetVersion() uint64 {
@@ -1530,7 +1622,7 @@ type RollBackGameResponse struct {
 
 func (x *RollBackGameResponse) Reset() {
 	*x = RollBackGameResponse{}
-	mi := &file_api_lobbyv1_cluster_proto_msgTypes[20]
+	mi := &file_api_lobbyv1_cluster_proto_msgTypes[21]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1542,7 +1634,7 @@ func (x *RollBackGameResponse) String() string {
 func (*RollBackGameResponse) ProtoMessage() {}
 
 func (x *RollBackGameResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_api_lobbyv1_cluster_proto_msgTypes[20]
+	mi := &file_api_lobbyv1_cluster_proto_msgTypes[21]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1555,7 +1647,7 @@ func (x *RollBackGameResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use RollBackGameResponse.ProtoReflect.Descriptor instead.
 func (*RollBackGameResponse) Descriptor() ([]byte, []int) {
-	return file_api_lobbyv1_cluster_proto_rawDescGZIP(), []int{20}
+	return file_api_lobbyv1_cluster_proto_rawDescGZIP(), []int{21}
 }
 
 func (x *RollBackGameResponse) GetChanges() []string {
@@ -1592,7 +1684,7 @@ type Key struct {
 
 func (x *Key) Reset() {
 	*x = Key{}
-	mi := &file_api_lobbyv1_cluster_proto_msgTypes[21]
+	mi := &file_api_lobbyv1_cluster_proto_msgTypes[22]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1604,7 +1696,7 @@ func (x *Key) String() string {
 func (*Key) ProtoMessage() {}
 
 func (x *Key) ProtoReflect() protoreflect.Message {
-	mi := &file_api_lobbyv1_cluster_proto_msgTypes[21]
+	mi := &file_api_lobbyv1_cluster_proto_msgTypes[22]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1617,7 +1709,7 @@ func (x *Key) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Key.ProtoReflect.Descriptor instead.
 func (*Key) Descriptor() ([]byte, []int) {
-	return file_api_lobbyv1_cluster_proto_rawDescGZIP(), []int{21}
+	return file_api_lobbyv1_cluster_proto_rawDescGZIP(), []int{22}
 }
 
 func (x *Key) GetId() string {
@@ -1659,7 +1751,7 @@ type CreateKeyRequest struct {
 
 func (x *CreateKeyRequest) Reset() {
 	*x = CreateKeyRequest{}
-	mi := &file_api_lobbyv1_cluster_proto_msgTypes[22]
+	mi := &file_api_lobbyv1_cluster_proto_msgTypes[23]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1671,7 +1763,7 @@ func (x *CreateKeyRequest) String() string {
 func (*CreateKeyRequest) ProtoMessage() {}
 
 func (x *CreateKeyRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_api_lobbyv1_cluster_proto_msgTypes[22]
+	mi := &file_api_lobbyv1_cluster_proto_msgTypes[23]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1684,7 +1776,7 @@ func (x *CreateKeyRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use CreateKeyRequest.ProtoReflect.Descriptor instead.
 func (*CreateKeyRequest) Descriptor() ([]byte, []int) {
-	return file_api_lobbyv1_cluster_proto_rawDescGZIP(), []int{22}
+	return file_api_lobbyv1_cluster_proto_rawDescGZIP(), []int{23}
 }
 
 func (x *CreateKeyRequest) GetName() string {
@@ -1719,7 +1811,7 @@ type CreateKeyResponse struct {
 
 func (x *CreateKeyResponse) Reset() {
 	*x = CreateKeyResponse{}
-	mi := &file_api_lobbyv1_cluster_proto_msgTypes[23]
+	mi := &file_api_lobbyv1_cluster_proto_msgTypes[24]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1731,7 +1823,7 @@ func (x *CreateKeyResponse) String() string {
 func (*CreateKeyResponse) ProtoMessage() {}
 
 func (x *CreateKeyResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_api_lobbyv1_cluster_proto_msgTypes[23]
+	mi := &file_api_lobbyv1_cluster_proto_msgTypes[24]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1744,7 +1836,7 @@ func (x *CreateKeyResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use CreateKeyResponse.ProtoReflect.Descriptor instead.
 func (*CreateKeyResponse) Descriptor() ([]byte, []int) {
-	return file_api_lobbyv1_cluster_proto_rawDescGZIP(), []int{23}
+	return file_api_lobbyv1_cluster_proto_rawDescGZIP(), []int{24}
 }
 
 func (x *CreateKeyResponse) GetKey() *Key {
@@ -1769,7 +1861,7 @@ type ListKeysRequest struct {
 
 func (x *ListKeysRequest) Reset() {
 	*x = ListKeysRequest{}
-	mi := &file_api_lobbyv1_cluster_proto_msgTypes[24]
+	mi := &file_api_lobbyv1_cluster_proto_msgTypes[25]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1781,7 +1873,7 @@ func (x *ListKeysRequest) String() string {
 func (*ListKeysRequest) ProtoMessage() {}
 
 func (x *ListKeysRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_api_lobbyv1_cluster_proto_msgTypes[24]
+	mi := &file_api_lobbyv1_cluster_proto_msgTypes[25]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1794,7 +1886,7 @@ func (x *ListKeysRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ListKeysRequest.ProtoReflect.Descriptor instead.
 func (*ListKeysRequest) Descriptor() ([]byte, []int) {
-	return file_api_lobbyv1_cluster_proto_rawDescGZIP(), []int{24}
+	return file_api_lobbyv1_cluster_proto_rawDescGZIP(), []int{25}
 }
 
 type ListKeysResponse struct {
@@ -1806,7 +1898,7 @@ type ListKeysResponse struct {
 
 func (x *ListKeysResponse) Reset() {
 	*x = ListKeysResponse{}
-	mi := &file_api_lobbyv1_cluster_proto_msgTypes[25]
+	mi := &file_api_lobbyv1_cluster_proto_msgTypes[26]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1818,7 +1910,7 @@ func (x *ListKeysResponse) String() string {
 func (*ListKeysResponse) ProtoMessage() {}
 
 func (x *ListKeysResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_api_lobbyv1_cluster_proto_msgTypes[25]
+	mi := &file_api_lobbyv1_cluster_proto_msgTypes[26]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1831,7 +1923,7 @@ func (x *ListKeysResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ListKeysResponse.ProtoReflect.Descriptor instead.
 func (*ListKeysResponse) Descriptor() ([]byte, []int) {
-	return file_api_lobbyv1_cluster_proto_rawDescGZIP(), []int{25}
+	return file_api_lobbyv1_cluster_proto_rawDescGZIP(), []int{26}
 }
 
 func (x *ListKeysResponse) GetKeys() []*Key {
@@ -1851,7 +1943,7 @@ type RevokeKeyRequest struct {
 
 func (x *RevokeKeyRequest) Reset() {
 	*x = RevokeKeyRequest{}
-	mi := &file_api_lobbyv1_cluster_proto_msgTypes[26]
+	mi := &file_api_lobbyv1_cluster_proto_msgTypes[27]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1863,7 +1955,7 @@ func (x *RevokeKeyRequest) String() string {
 func (*RevokeKeyRequest) ProtoMessage() {}
 
 func (x *RevokeKeyRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_api_lobbyv1_cluster_proto_msgTypes[26]
+	mi := &file_api_lobbyv1_cluster_proto_msgTypes[27]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1876,7 +1968,7 @@ func (x *RevokeKeyRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use RevokeKeyRequest.ProtoReflect.Descriptor instead.
 func (*RevokeKeyRequest) Descriptor() ([]byte, []int) {
-	return file_api_lobbyv1_cluster_proto_rawDescGZIP(), []int{26}
+	return file_api_lobbyv1_cluster_proto_rawDescGZIP(), []int{27}
 }
 
 func (x *RevokeKeyRequest) GetKeyId() string {
@@ -1901,7 +1993,7 @@ type RevokeKeyResponse struct {
 
 func (x *RevokeKeyResponse) Reset() {
 	*x = RevokeKeyResponse{}
-	mi := &file_api_lobbyv1_cluster_proto_msgTypes[27]
+	mi := &file_api_lobbyv1_cluster_proto_msgTypes[28]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1913,7 +2005,7 @@ func (x *RevokeKeyResponse) String() string {
 func (*RevokeKeyResponse) ProtoMessage() {}
 
 func (x *RevokeKeyResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_api_lobbyv1_cluster_proto_msgTypes[27]
+	mi := &file_api_lobbyv1_cluster_proto_msgTypes[28]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1926,7 +2018,7 @@ func (x *RevokeKeyResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use RevokeKeyResponse.ProtoReflect.Descriptor instead.
 func (*RevokeKeyResponse) Descriptor() ([]byte, []int) {
-	return file_api_lobbyv1_cluster_proto_rawDescGZIP(), []int{27}
+	return file_api_lobbyv1_cluster_proto_rawDescGZIP(), []int{28}
 }
 
 var File_api_lobbyv1_cluster_proto protoreflect.FileDescriptor
@@ -1934,7 +2026,7 @@ var File_api_lobbyv1_cluster_proto protoreflect.FileDescriptor
 const file_api_lobbyv1_cluster_proto_rawDesc = "" +
 	"\n" +
 	"\x19api/lobbyv1/cluster.proto\x12\blobby.v1\x1a\x17api/lobbyv1/limit.proto\x1a\x1egoogle/protobuf/duration.proto\x1a\x1fgoogle/protobuf/timestamp.proto\"\x12\n" +
-	"\x10GetStatusRequest\"\x91\x03\n" +
+	"\x10GetStatusRequest\"\xdb\x03\n" +
 	"\x11GetStatusResponse\x12\x1d\n" +
 	"\n" +
 	"cluster_id\x18\x01 \x01(\tR\tclusterId\x12$\n" +
@@ -1947,7 +2039,12 @@ const file_api_lobbyv1_cluster_proto_rawDesc = "" +
 	"\x10election_timeout\x18< \x01(\v2\x19.lobby.v1.ElectionTimeoutR\x0felectionTimeout\x12\x18\n" +
 	"\asettled\x18\v \x01(\bR\asettled\x12)\n" +
 	"\x10unsettled_reason\x18\f \x01(\tR\x0funsettledReason\x12\x16\n" +
-	"\x06format\x18\r \x01(\rR\x06format\"\xa0\x03\n" +
+	"\x06format\x18\r \x01(\rR\x06format\x12!\n" +
+	"\fsplit_advice\x18( \x01(\tR\vsplitAdvice\x12%\n" +
+	"\x05split\x18) \x01(\v2\x0f.lobby.v1.SplitR\x05split\"3\n" +
+	"\x05Split\x12\x16\n" +
+	"\x06shards\x18\x01 \x01(\x05R\x06shards\x12\x12\n" +
+	"\x04done\x18\x02 \x01(\x05R\x04done\"\xb4\x03\n" +
 	"\x04Node\x12\x0e\n" +
 	"\x02id\x18\x01 \x01(\tR\x02id\x12\x18\n" +
 	"\aaddress\x18\x02 \x01(\tR\aaddress\x12\x12\n" +
@@ -1966,7 +2063,8 @@ const file_api_lobbyv1_cluster_proto_rawDesc = "" +
 	"\runsafe_reason\x18\v \x01(\tR\funsafeReason\x12\x1a\n" +
 	"\bstopping\x18\f \x01(\bR\bstopping\x12,\n" +
 	"\x06delays\x18< \x01(\v2\x14.lobby.v1.NodeDelaysR\x06delays\x12)\n" +
-	"\x05store\x18\r \x01(\v2\x13.lobby.v1.NodeStoreR\x05store\"\x93\x01\n" +
+	"\x05store\x18\r \x01(\v2\x13.lobby.v1.NodeStoreR\x05store\x12\x12\n" +
+	"\x04load\x18( \x01(\x01R\x04load\"\x93\x01\n" +
 	"\x0fElectionTimeout\x123\n" +
 	"\acurrent\x18\x01 \x01(\v2\x19.google.protobuf.DurationR\acurrent\x123\n" +
 	"\aadvised\x18\x02 \x01(\v2\x19.google.protobuf.DurationR\aadvised\x12\x16\n" +
@@ -1983,7 +2081,7 @@ const file_api_lobbyv1_cluster_proto_rawDesc = "" +
 	"\n" +
 	"room_bytes\x18\x04 \x01(\x03R\troomBytes\x12)\n" +
 	"\x10unsettled_reason\x18\x05 \x01(\tR\x0funsettledReason\x12)\n" +
-	"\x10collection_error\x18\x06 \x01(\tR\x0fcollectionError\"\xf9\x01\n" +
+	"\x10collection_error\x18\x06 \x01(\tR\x0fcollectionError\"\x8d\x02\n" +
 	"\x05Shard\x12\x0e\n" +
 	"\x02id\x18\x01 \x01(\x05R\x02id\x12\x16\n" +
 	"\x06leader\x18\x02 \x01(\tR\x06leader\x12\x16\n" +
@@ -1993,7 +2091,8 @@ const file_api_lobbyv1_cluster_proto_rawDesc = "" +
 	"\fhashes_agree\x18\x06 \x01(\bR\vhashesAgree\x12\x16\n" +
 	"\x06outbox\x18\a \x01(\x05R\x06outbox\x12\x18\n" +
 	"\ajoining\x18\b \x03(\tR\ajoining\x12\x18\n" +
-	"\aleaving\x18\t \x03(\tR\aleaving\"P\n" +
+	"\aleaving\x18\t \x03(\tR\aleaving\x12\x12\n" +
+	"\x04load\x18( \x01(\x01R\x04load\"P\n" +
 	"\aReplica\x12\x17\n" +
 	"\anode_id\x18\x01 \x01(\tR\x06nodeId\x12\x18\n" +
 	"\aapplied\x18\x02 \x01(\x04R\aapplied\x12\x12\n" +
@@ -2132,98 +2231,100 @@ func file_api_lobbyv1_cluster_proto_rawDescGZIP() []byte {
 	return file_api_lobbyv1_cluster_proto_rawDescData
 }
 
-var file_api_lobbyv1_cluster_proto_msgTypes = make([]protoimpl.MessageInfo, 34)
+var file_api_lobbyv1_cluster_proto_msgTypes = make([]protoimpl.MessageInfo, 35)
 var file_api_lobbyv1_cluster_proto_goTypes = []any{
 	(*GetStatusRequest)(nil),         // 0: lobby.v1.GetStatusRequest
 	(*GetStatusResponse)(nil),        // 1: lobby.v1.GetStatusResponse
-	(*Node)(nil),                     // 2: lobby.v1.Node
-	(*ElectionTimeout)(nil),          // 3: lobby.v1.ElectionTimeout
-	(*NodeDelays)(nil),               // 4: lobby.v1.NodeDelays
-	(*NodeStore)(nil),                // 5: lobby.v1.NodeStore
-	(*Shard)(nil),                    // 6: lobby.v1.Shard
-	(*Replica)(nil),                  // 7: lobby.v1.Replica
-	(*Counts)(nil),                   // 8: lobby.v1.Counts
-	(*GetSummaryRequest)(nil),        // 9: lobby.v1.GetSummaryRequest
-	(*GetSummaryResponse)(nil),       // 10: lobby.v1.GetSummaryResponse
-	(*Summary)(nil),                  // 11: lobby.v1.Summary
-	(*ApplyGameRequest)(nil),         // 12: lobby.v1.ApplyGameRequest
-	(*ApplyGameResponse)(nil),        // 13: lobby.v1.ApplyGameResponse
-	(*GetGameRequest)(nil),           // 14: lobby.v1.GetGameRequest
-	(*GetGameResponse)(nil),          // 15: lobby.v1.GetGameResponse
-	(*ListGameVersionsRequest)(nil),  // 16: lobby.v1.ListGameVersionsRequest
-	(*ListGameVersionsResponse)(nil), // 17: lobby.v1.ListGameVersionsResponse
-	(*GameVersion)(nil),              // 18: lobby.v1.GameVersion
-	(*RollBackGameRequest)(nil),      // 19: lobby.v1.RollBackGameRequest
-	(*RollBackGameResponse)(nil),     // 20: lobby.v1.RollBackGameResponse
-	(*Key)(nil),                      // 21: lobby.v1.Key
-	(*CreateKeyRequest)(nil),         // 22: lobby.v1.CreateKeyRequest
-	(*CreateKeyResponse)(nil),        // 23: lobby.v1.CreateKeyResponse
-	(*ListKeysRequest)(nil),          // 24: lobby.v1.ListKeysRequest
-	(*ListKeysResponse)(nil),         // 25: lobby.v1.ListKeysResponse
-	(*RevokeKeyRequest)(nil),         // 26: lobby.v1.RevokeKeyRequest
-	(*RevokeKeyResponse)(nil),        // 27: lobby.v1.RevokeKeyResponse
-	nil,                              // 28: lobby.v1.Counts.RoomsEntry
-	nil,                              // 29: lobby.v1.Counts.InstancesEntry
-	nil,                              // 30: lobby.v1.Counts.SeatsEntry
-	nil,                              // 31: lobby.v1.Counts.HostsEntry
-	nil,                              // 32: lobby.v1.Counts.MatchesEntry
-	nil,                              // 33: lobby.v1.Counts.QueuedPlayersEntry
-	(*durationpb.Duration)(nil),      // 34: google.protobuf.Duration
-	(*timestamppb.Timestamp)(nil),    // 35: google.protobuf.Timestamp
+	(*Split)(nil),                    // 2: lobby.v1.Split
+	(*Node)(nil),                     // 3: lobby.v1.Node
+	(*ElectionTimeout)(nil),          // 4: lobby.v1.ElectionTimeout
+	(*NodeDelays)(nil),               // 5: lobby.v1.NodeDelays
+	(*NodeStore)(nil),                // 6: lobby.v1.NodeStore
+	(*Shard)(nil),                    // 7: lobby.v1.Shard
+	(*Replica)(nil),                  // 8: lobby.v1.Replica
+	(*Counts)(nil),                   // 9: lobby.v1.Counts
+	(*GetSummaryRequest)(nil),        // 10: lobby.v1.GetSummaryRequest
+	(*GetSummaryResponse)(nil),       // 11: lobby.v1.GetSummaryResponse
+	(*Summary)(nil),                  // 12: lobby.v1.Summary
+	(*ApplyGameRequest)(nil),         // 13: lobby.v1.ApplyGameRequest
+	(*ApplyGameResponse)(nil),        // 14: lobby.v1.ApplyGameResponse
+	(*GetGameRequest)(nil),           // 15: lobby.v1.GetGameRequest
+	(*GetGameResponse)(nil),          // 16: lobby.v1.GetGameResponse
+	(*ListGameVersionsRequest)(nil),  // 17: lobby.v1.ListGameVersionsRequest
+	(*ListGameVersionsResponse)(nil), // 18: lobby.v1.ListGameVersionsResponse
+	(*GameVersion)(nil),              // 19: lobby.v1.GameVersion
+	(*RollBackGameRequest)(nil),      // 20: lobby.v1.RollBackGameRequest
+	(*RollBackGameResponse)(nil),     // 21: lobby.v1.RollBackGameResponse
+	(*Key)(nil),                      // 22: lobby.v1.Key
+	(*CreateKeyRequest)(nil),         // 23: lobby.v1.CreateKeyRequest
+	(*CreateKeyResponse)(nil),        // 24: lobby.v1.CreateKeyResponse
+	(*ListKeysRequest)(nil),          // 25: lobby.v1.ListKeysRequest
+	(*ListKeysResponse)(nil),         // 26: lobby.v1.ListKeysResponse
+	(*RevokeKeyRequest)(nil),         // 27: lobby.v1.RevokeKeyRequest
+	(*RevokeKeyResponse)(nil),        // 28: lobby.v1.RevokeKeyResponse
+	nil,                              // 29: lobby.v1.Counts.RoomsEntry
+	nil,                              // 30: lobby.v1.Counts.InstancesEntry
+	nil,                              // 31: lobby.v1.Counts.SeatsEntry
+	nil,                              // 32: lobby.v1.Counts.HostsEntry
+	nil,                              // 33: lobby.v1.Counts.MatchesEntry
+	nil,                              // 34: lobby.v1.Counts.QueuedPlayersEntry
+	(*durationpb.Duration)(nil),      // 35: google.protobuf.Duration
+	(*timestamppb.Timestamp)(nil),    // 36: google.protobuf.Timestamp
 }
 var file_api_lobbyv1_cluster_proto_depIdxs = []int32{
-	2,  // 0: lobby.v1.GetStatusResponse.nodes:type_name -> lobby.v1.Node
-	6,  // 1: lobby.v1.GetStatusResponse.shards:type_name -> lobby.v1.Shard
-	6,  // 2: lobby.v1.GetStatusResponse.control:type_name -> lobby.v1.Shard
-	8,  // 3: lobby.v1.GetStatusResponse.counts:type_name -> lobby.v1.Counts
-	3,  // 4: lobby.v1.GetStatusResponse.election_timeout:type_name -> lobby.v1.ElectionTimeout
-	4,  // 5: lobby.v1.Node.delays:type_name -> lobby.v1.NodeDelays
-	5,  // 6: lobby.v1.Node.store:type_name -> lobby.v1.NodeStore
-	34, // 7: lobby.v1.ElectionTimeout.current:type_name -> google.protobuf.Duration
-	34, // 8: lobby.v1.ElectionTimeout.advised:type_name -> google.protobuf.Duration
-	34, // 9: lobby.v1.NodeDelays.fsync:type_name -> google.protobuf.Duration
-	34, // 10: lobby.v1.NodeDelays.round_trip:type_name -> google.protobuf.Duration
-	7,  // 11: lobby.v1.Shard.replicas:type_name -> lobby.v1.Replica
-	28, // 12: lobby.v1.Counts.rooms:type_name -> lobby.v1.Counts.RoomsEntry
-	29, // 13: lobby.v1.Counts.instances:type_name -> lobby.v1.Counts.InstancesEntry
-	30, // 14: lobby.v1.Counts.seats:type_name -> lobby.v1.Counts.SeatsEntry
-	31, // 15: lobby.v1.Counts.hosts:type_name -> lobby.v1.Counts.HostsEntry
-	32, // 16: lobby.v1.Counts.matches:type_name -> lobby.v1.Counts.MatchesEntry
-	33, // 17: lobby.v1.Counts.queued_players:type_name -> lobby.v1.Counts.QueuedPlayersEntry
-	11, // 18: lobby.v1.GetSummaryResponse.summary:type_name -> lobby.v1.Summary
-	11, // 19: lobby.v1.GetSummaryResponse.earlier:type_name -> lobby.v1.Summary
-	34, // 20: lobby.v1.GetSummaryResponse.interval:type_name -> google.protobuf.Duration
-	35, // 21: lobby.v1.Summary.at:type_name -> google.protobuf.Timestamp
-	8,  // 22: lobby.v1.Summary.counts:type_name -> lobby.v1.Counts
-	34, // 23: lobby.v1.Summary.average_wait:type_name -> google.protobuf.Duration
-	18, // 24: lobby.v1.ListGameVersionsResponse.versions:type_name -> lobby.v1.GameVersion
-	35, // 25: lobby.v1.GameVersion.applied_at:type_name -> google.protobuf.Timestamp
-	35, // 26: lobby.v1.Key.created_at:type_name -> google.protobuf.Timestamp
-	21, // 27: lobby.v1.CreateKeyResponse.key:type_name -> lobby.v1.Key
-	21, // 28: lobby.v1.ListKeysResponse.keys:type_name -> lobby.v1.Key
-	0,  // 29: lobby.v1.ClusterService.GetStatus:input_type -> lobby.v1.GetStatusRequest
-	9,  // 30: lobby.v1.ClusterService.GetSummary:input_type -> lobby.v1.GetSummaryRequest
-	12, // 31: lobby.v1.ClusterService.ApplyGame:input_type -> lobby.v1.ApplyGameRequest
-	14, // 32: lobby.v1.ClusterService.GetGame:input_type -> lobby.v1.GetGameRequest
-	16, // 33: lobby.v1.ClusterService.ListGameVersions:input_type -> lobby.v1.ListGameVersionsRequest
-	19, // 34: lobby.v1.ClusterService.RollBackGame:input_type -> lobby.v1.RollBackGameRequest
-	22, // 35: lobby.v1.ClusterService.CreateKey:input_type -> lobby.v1.CreateKeyRequest
-	24, // 36: lobby.v1.ClusterService.ListKeys:input_type -> lobby.v1.ListKeysRequest
-	26, // 37: lobby.v1.ClusterService.RevokeKey:input_type -> lobby.v1.RevokeKeyRequest
-	1,  // 38: lobby.v1.ClusterService.GetStatus:output_type -> lobby.v1.GetStatusResponse
-	10, // 39: lobby.v1.ClusterService.GetSummary:output_type -> lobby.v1.GetSummaryResponse
-	13, // 40: lobby.v1.ClusterService.ApplyGame:output_type -> lobby.v1.ApplyGameResponse
-	15, // 41: lobby.v1.ClusterService.GetGame:output_type -> lobby.v1.GetGameResponse
-	17, // 42: lobby.v1.ClusterService.ListGameVersions:output_type -> lobby.v1.ListGameVersionsResponse
-	20, // 43: lobby.v1.ClusterService.RollBackGame:output_type -> lobby.v1.RollBackGameResponse
-	23, // 44: lobby.v1.ClusterService.CreateKey:output_type -> lobby.v1.CreateKeyResponse
-	25, // 45: lobby.v1.ClusterService.ListKeys:output_type -> lobby.v1.ListKeysResponse
-	27, // 46: lobby.v1.ClusterService.RevokeKey:output_type -> lobby.v1.RevokeKeyResponse
-	38, // [38:47] is the sub-list for method output_type
-	29, // [29:38] is the sub-list for method input_type
-	29, // [29:29] is the sub-list for extension type_name
-	29, // [29:29] is the sub-list for extension extendee
-	0,  // [0:29] is the sub-list for field type_name
+	3,  // 0: lobby.v1.GetStatusResponse.nodes:type_name -> lobby.v1.Node
+	7,  // 1: lobby.v1.GetStatusResponse.shards:type_name -> lobby.v1.Shard
+	7,  // 2: lobby.v1.GetStatusResponse.control:type_name -> lobby.v1.Shard
+	9,  // 3: lobby.v1.GetStatusResponse.counts:type_name -> lobby.v1.Counts
+	4,  // 4: lobby.v1.GetStatusResponse.election_timeout:type_name -> lobby.v1.ElectionTimeout
+	2,  // 5: lobby.v1.GetStatusResponse.split:type_name -> lobby.v1.Split
+	5,  // 6: lobby.v1.Node.delays:type_name -> lobby.v1.NodeDelays
+	6,  // 7: lobby.v1.Node.store:type_name -> lobby.v1.NodeStore
+	35, // 8: lobby.v1.ElectionTimeout.current:type_name -> google.protobuf.Duration
+	35, // 9: lobby.v1.ElectionTimeout.advised:type_name -> google.protobuf.Duration
+	35, // 10: lobby.v1.NodeDelays.fsync:type_name -> google.protobuf.Duration
+	35, // 11: lobby.v1.NodeDelays.round_trip:type_name -> google.protobuf.Duration
+	8,  // 12: lobby.v1.Shard.replicas:type_name -> lobby.v1.Replica
+	29, // 13: lobby.v1.Counts.rooms:type_name -> lobby.v1.Counts.RoomsEntry
+	30, // 14: lobby.v1.Counts.instances:type_name -> lobby.v1.Counts.InstancesEntry
+	31, // 15: lobby.v1.Counts.seats:type_name -> lobby.v1.Counts.SeatsEntry
+	32, // 16: lobby.v1.Counts.hosts:type_name -> lobby.v1.Counts.HostsEntry
+	33, // 17: lobby.v1.Counts.matches:type_name -> lobby.v1.Counts.MatchesEntry
+	34, // 18: lobby.v1.Counts.queued_players:type_name -> lobby.v1.Counts.QueuedPlayersEntry
+	12, // 19: lobby.v1.GetSummaryResponse.summary:type_name -> lobby.v1.Summary
+	12, // 20: lobby.v1.GetSummaryResponse.earlier:type_name -> lobby.v1.Summary
+	35, // 21: lobby.v1.GetSummaryResponse.interval:type_name -> google.protobuf.Duration
+	36, // 22: lobby.v1.Summary.at:type_name -> google.protobuf.Timestamp
+	9,  // 23: lobby.v1.Summary.counts:type_name -> lobby.v1.Counts
+	35, // 24: lobby.v1.Summary.average_wait:type_name -> google.protobuf.Duration
+	19, // 25: lobby.v1.ListGameVersionsResponse.versions:type_name -> lobby.v1.GameVersion
+	36, // 26: lobby.v1.GameVersion.applied_at:type_name -> google.protobuf.Timestamp
+	36, // 27: lobby.v1.Key.created_at:type_name -> google.protobuf.Timestamp
+	22, // 28: lobby.v1.CreateKeyResponse.key:type_name -> lobby.v1.Key
+	22, // 29: lobby.v1.ListKeysResponse.keys:type_name -> lobby.v1.Key
+	0,  // 30: lobby.v1.ClusterService.GetStatus:input_type -> lobby.v1.GetStatusRequest
+	10, // 31: lobby.v1.ClusterService.GetSummary:input_type -> lobby.v1.GetSummaryRequest
+	13, // 32: lobby.v1.ClusterService.ApplyGame:input_type -> lobby.v1.ApplyGameRequest
+	15, // 33: lobby.v1.ClusterService.GetGame:input_type -> lobby.v1.GetGameRequest
+	17, // 34: lobby.v1.ClusterService.ListGameVersions:input_type -> lobby.v1.ListGameVersionsRequest
+	20, // 35: lobby.v1.ClusterService.RollBackGame:input_type -> lobby.v1.RollBackGameRequest
+	23, // 36: lobby.v1.ClusterService.CreateKey:input_type -> lobby.v1.CreateKeyRequest
+	25, // 37: lobby.v1.ClusterService.ListKeys:input_type -> lobby.v1.ListKeysRequest
+	27, // 38: lobby.v1.ClusterService.RevokeKey:input_type -> lobby.v1.RevokeKeyRequest
+	1,  // 39: lobby.v1.ClusterService.GetStatus:output_type -> lobby.v1.GetStatusResponse
+	11, // 40: lobby.v1.ClusterService.GetSummary:output_type -> lobby.v1.GetSummaryResponse
+	14, // 41: lobby.v1.ClusterService.ApplyGame:output_type -> lobby.v1.ApplyGameResponse
+	16, // 42: lobby.v1.ClusterService.GetGame:output_type -> lobby.v1.GetGameResponse
+	18, // 43: lobby.v1.ClusterService.ListGameVersions:output_type -> lobby.v1.ListGameVersionsResponse
+	21, // 44: lobby.v1.ClusterService.RollBackGame:output_type -> lobby.v1.RollBackGameResponse
+	24, // 45: lobby.v1.ClusterService.CreateKey:output_type -> lobby.v1.CreateKeyResponse
+	26, // 46: lobby.v1.ClusterService.ListKeys:output_type -> lobby.v1.ListKeysResponse
+	28, // 47: lobby.v1.ClusterService.RevokeKey:output_type -> lobby.v1.RevokeKeyResponse
+	39, // [39:48] is the sub-list for method output_type
+	30, // [30:39] is the sub-list for method input_type
+	30, // [30:30] is the sub-list for extension type_name
+	30, // [30:30] is the sub-list for extension extendee
+	0,  // [0:30] is the sub-list for field type_name
 }
 
 func init() { file_api_lobbyv1_cluster_proto_init() }
@@ -2232,15 +2333,15 @@ func file_api_lobbyv1_cluster_proto_init() {
 		return
 	}
 	file_api_lobbyv1_limit_proto_init()
-	file_api_lobbyv1_cluster_proto_msgTypes[12].OneofWrappers = []any{}
-	file_api_lobbyv1_cluster_proto_msgTypes[19].OneofWrappers = []any{}
+	file_api_lobbyv1_cluster_proto_msgTypes[13].OneofWrappers = []any{}
+	file_api_lobbyv1_cluster_proto_msgTypes[20].OneofWrappers = []any{}
 	type x struct{}
 	out := protoimpl.TypeBuilder{
 		File: protoimpl.DescBuilder{
 			GoPackagePath: reflect.TypeOf(x{}).PkgPath(),
 			RawDescriptor: unsafe.Slice(unsafe.StringData(file_api_lobbyv1_cluster_proto_rawDesc), len(file_api_lobbyv1_cluster_proto_rawDesc)),
 			NumEnums:      0,
-			NumMessages:   34,
+			NumMessages:   35,
 			NumExtensions: 0,
 			NumServices:   1,
 		},

@@ -385,6 +385,96 @@ func (*SetVotersResponse) Descriptor() ([]byte, []int) {
 	return file_api_lobbyv1_node_proto_rawDescGZIP(), []int{7}
 }
 
+type SplitShardsRequest struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	// How many data shards there should be: twice as many as now. If the cluster has that
+	// many already, the call does nothing, so it is safe to repeat.
+	Shards        int32  `protobuf:"varint,1,opt,name=shards,proto3" json:"shards,omitempty"`
+	RequestId     string `protobuf:"bytes,15,opt,name=request_id,json=requestId,proto3" json:"request_id,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *SplitShardsRequest) Reset() {
+	*x = SplitShardsRequest{}
+	mi := &file_api_lobbyv1_node_proto_msgTypes[8]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *SplitShardsRequest) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*SplitShardsRequest) ProtoMessage() {}
+
+func (x *SplitShardsRequest) ProtoReflect() protoreflect.Message {
+	mi := &file_api_lobbyv1_node_proto_msgTypes[8]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use SplitShardsRequest.ProtoReflect.Descriptor instead.
+func (*SplitShardsRequest) Descriptor() ([]byte, []int) {
+	return file_api_lobbyv1_node_proto_rawDescGZIP(), []int{8}
+}
+
+func (x *SplitShardsRequest) GetShards() int32 {
+	if x != nil {
+		return x.Shards
+	}
+	return 0
+}
+
+func (x *SplitShardsRequest) GetRequestId() string {
+	if x != nil {
+		return x.RequestId
+	}
+	return ""
+}
+
+type SplitShardsResponse struct {
+	state         protoimpl.MessageState `protogen:"open.v1"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *SplitShardsResponse) Reset() {
+	*x = SplitShardsResponse{}
+	mi := &file_api_lobbyv1_node_proto_msgTypes[9]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *SplitShardsResponse) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*SplitShardsResponse) ProtoMessage() {}
+
+func (x *SplitShardsResponse) ProtoReflect() protoreflect.Message {
+	mi := &file_api_lobbyv1_node_proto_msgTypes[9]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use SplitShardsResponse.ProtoReflect.Descriptor instead.
+func (*SplitShardsResponse) Descriptor() ([]byte, []int) {
+	return file_api_lobbyv1_node_proto_rawDescGZIP(), []int{9}
+}
+
 var File_api_lobbyv1_node_proto protoreflect.FileDescriptor
 
 const file_api_lobbyv1_node_proto_rawDesc = "" +
@@ -410,13 +500,19 @@ const file_api_lobbyv1_node_proto_rawDesc = "" +
 	"\x06voters\x18\x01 \x01(\x05R\x06voters\x12&\n" +
 	"\n" +
 	"request_id\x18\x0f \x01(\tB\a\xa2\xfd\x1b\x03\x10\x80\x01R\trequestId\"\x13\n" +
-	"\x11SetVotersResponse2\xc3\x02\n" +
+	"\x11SetVotersResponse\"]\n" +
+	"\x12SplitShardsRequest\x12\x1f\n" +
+	"\x06shards\x18\x01 \x01(\x05B\a\xa2\xfd\x1b\x03\x10\x80\x02R\x06shards\x12&\n" +
+	"\n" +
+	"request_id\x18\x0f \x01(\tB\a\xa2\xfd\x1b\x03\x10\x80\x01R\trequestId\"\x15\n" +
+	"\x13SplitShardsResponse2\x8f\x03\n" +
 	"\vNodeService\x12D\n" +
 	"\tDrainNode\x12\x1a.lobby.v1.DrainNodeRequest\x1a\x1b.lobby.v1.DrainNodeResponse\x12G\n" +
 	"\n" +
 	"RemoveNode\x12\x1b.lobby.v1.RemoveNodeRequest\x1a\x1c.lobby.v1.RemoveNodeResponse\x12_\n" +
 	"\x12SetElectionTimeout\x12#.lobby.v1.SetElectionTimeoutRequest\x1a$.lobby.v1.SetElectionTimeoutResponse\x12D\n" +
-	"\tSetVoters\x12\x1a.lobby.v1.SetVotersRequest\x1a\x1b.lobby.v1.SetVotersResponseB,Z*github.com/lobbynode/lobbynode/api/lobbyv1b\x06proto3"
+	"\tSetVoters\x12\x1a.lobby.v1.SetVotersRequest\x1a\x1b.lobby.v1.SetVotersResponse\x12J\n" +
+	"\vSplitShards\x12\x1c.lobby.v1.SplitShardsRequest\x1a\x1d.lobby.v1.SplitShardsResponseB,Z*github.com/lobbynode/lobbynode/api/lobbyv1b\x06proto3"
 
 var (
 	file_api_lobbyv1_node_proto_rawDescOnce sync.Once
@@ -430,7 +526,7 @@ func file_api_lobbyv1_node_proto_rawDescGZIP() []byte {
 	return file_api_lobbyv1_node_proto_rawDescData
 }
 
-var file_api_lobbyv1_node_proto_msgTypes = make([]protoimpl.MessageInfo, 8)
+var file_api_lobbyv1_node_proto_msgTypes = make([]protoimpl.MessageInfo, 10)
 var file_api_lobbyv1_node_proto_goTypes = []any{
 	(*DrainNodeRequest)(nil),           // 0: lobby.v1.DrainNodeRequest
 	(*DrainNodeResponse)(nil),          // 1: lobby.v1.DrainNodeResponse
@@ -440,23 +536,27 @@ var file_api_lobbyv1_node_proto_goTypes = []any{
 	(*SetElectionTimeoutResponse)(nil), // 5: lobby.v1.SetElectionTimeoutResponse
 	(*SetVotersRequest)(nil),           // 6: lobby.v1.SetVotersRequest
 	(*SetVotersResponse)(nil),          // 7: lobby.v1.SetVotersResponse
-	(*durationpb.Duration)(nil),        // 8: google.protobuf.Duration
+	(*SplitShardsRequest)(nil),         // 8: lobby.v1.SplitShardsRequest
+	(*SplitShardsResponse)(nil),        // 9: lobby.v1.SplitShardsResponse
+	(*durationpb.Duration)(nil),        // 10: google.protobuf.Duration
 }
 var file_api_lobbyv1_node_proto_depIdxs = []int32{
-	8, // 0: lobby.v1.SetElectionTimeoutRequest.timeout:type_name -> google.protobuf.Duration
-	0, // 1: lobby.v1.NodeService.DrainNode:input_type -> lobby.v1.DrainNodeRequest
-	2, // 2: lobby.v1.NodeService.RemoveNode:input_type -> lobby.v1.RemoveNodeRequest
-	4, // 3: lobby.v1.NodeService.SetElectionTimeout:input_type -> lobby.v1.SetElectionTimeoutRequest
-	6, // 4: lobby.v1.NodeService.SetVoters:input_type -> lobby.v1.SetVotersRequest
-	1, // 5: lobby.v1.NodeService.DrainNode:output_type -> lobby.v1.DrainNodeResponse
-	3, // 6: lobby.v1.NodeService.RemoveNode:output_type -> lobby.v1.RemoveNodeResponse
-	5, // 7: lobby.v1.NodeService.SetElectionTimeout:output_type -> lobby.v1.SetElectionTimeoutResponse
-	7, // 8: lobby.v1.NodeService.SetVoters:output_type -> lobby.v1.SetVotersResponse
-	5, // [5:9] is the sub-list for method output_type
-	1, // [1:5] is the sub-list for method input_type
-	1, // [1:1] is the sub-list for extension type_name
-	1, // [1:1] is the sub-list for extension extendee
-	0, // [0:1] is the sub-list for field type_name
+	10, // 0: lobby.v1.SetElectionTimeoutRequest.timeout:type_name -> google.protobuf.Duration
+	0,  // 1: lobby.v1.NodeService.DrainNode:input_type -> lobby.v1.DrainNodeRequest
+	2,  // 2: lobby.v1.NodeService.RemoveNode:input_type -> lobby.v1.RemoveNodeRequest
+	4,  // 3: lobby.v1.NodeService.SetElectionTimeout:input_type -> lobby.v1.SetElectionTimeoutRequest
+	6,  // 4: lobby.v1.NodeService.SetVoters:input_type -> lobby.v1.SetVotersRequest
+	8,  // 5: lobby.v1.NodeService.SplitShards:input_type -> lobby.v1.SplitShardsRequest
+	1,  // 6: lobby.v1.NodeService.DrainNode:output_type -> lobby.v1.DrainNodeResponse
+	3,  // 7: lobby.v1.NodeService.RemoveNode:output_type -> lobby.v1.RemoveNodeResponse
+	5,  // 8: lobby.v1.NodeService.SetElectionTimeout:output_type -> lobby.v1.SetElectionTimeoutResponse
+	7,  // 9: lobby.v1.NodeService.SetVoters:output_type -> lobby.v1.SetVotersResponse
+	9,  // 10: lobby.v1.NodeService.SplitShards:output_type -> lobby.v1.SplitShardsResponse
+	6,  // [6:11] is the sub-list for method output_type
+	1,  // [1:6] is the sub-list for method input_type
+	1,  // [1:1] is the sub-list for extension type_name
+	1,  // [1:1] is the sub-list for extension extendee
+	0,  // [0:1] is the sub-list for field type_name
 }
 
 func init() { file_api_lobbyv1_node_proto_init() }
@@ -471,7 +571,7 @@ func file_api_lobbyv1_node_proto_init() {
 			GoPackagePath: reflect.TypeOf(x{}).PkgPath(),
 			RawDescriptor: unsafe.Slice(unsafe.StringData(file_api_lobbyv1_node_proto_rawDesc), len(file_api_lobbyv1_node_proto_rawDesc)),
 			NumEnums:      0,
-			NumMessages:   8,
+			NumMessages:   10,
 			NumExtensions: 0,
 			NumServices:   1,
 		},

@@ -42,6 +42,8 @@ const (
 	NodeServiceSetElectionTimeoutProcedure = "/lobby.v1.NodeService/SetElectionTimeout"
 	// NodeServiceSetVotersProcedure is the fully-qualified name of the NodeService's SetVoters RPC.
 	NodeServiceSetVotersProcedure = "/lobby.v1.NodeService/SetVoters"
+	// NodeServiceSplitShardsProcedure is the fully-qualified name of the NodeService's SplitShards RPC.
+	NodeServiceSplitShardsProcedure = "/lobby.v1.NodeService/SplitShards"
 )
 
 // NodeServiceClient is a client for the lobby.v1.NodeService service.
@@ -54,6 +56,8 @@ type NodeServiceClient interface {
 	SetElectionTimeout(context.Context, *lobbyv1.SetElectionTimeoutRequest) (*lobbyv1.SetElectionTimeoutResponse, error)
 	// SetVoters changes how many voters each shard has.
 	SetVoters(context.Context, *lobbyv1.SetVotersRequest) (*lobbyv1.SetVotersResponse, error)
+	// SplitShards doubles the data shards, while players play. It cannot be undone.
+	SplitShards(context.Context, *lobbyv1.SplitShardsRequest) (*lobbyv1.SplitShardsResponse, error)
 }
 
 // NewNodeServiceClient constructs a client for the lobby.v1.NodeService service. By default, it
@@ -91,6 +95,12 @@ func NewNodeServiceClient(httpClient connect.HTTPClient, baseURL string, opts ..
 			connect.WithSchema(nodeServiceMethods.ByName("SetVoters")),
 			connect.WithClientOptions(opts...),
 		),
+		splitShards: connect.NewClient[lobbyv1.SplitShardsRequest, lobbyv1.SplitShardsResponse](
+			httpClient,
+			baseURL+NodeServiceSplitShardsProcedure,
+			connect.WithSchema(nodeServiceMethods.ByName("SplitShards")),
+			connect.WithClientOptions(opts...),
+		),
 	}
 }
 
@@ -100,6 +110,7 @@ type nodeServiceClient struct {
 	removeNode         *connect.Client[lobbyv1.RemoveNodeRequest, lobbyv1.RemoveNodeResponse]
 	setElectionTimeout *connect.Client[lobbyv1.SetElectionTimeoutRequest, lobbyv1.SetElectionTimeoutResponse]
 	setVoters          *connect.Client[lobbyv1.SetVotersRequest, lobbyv1.SetVotersResponse]
+	splitShards        *connect.Client[lobbyv1.SplitShardsRequest, lobbyv1.SplitShardsResponse]
 }
 
 // DrainNode calls lobby.v1.NodeService.DrainNode.
@@ -138,6 +149,15 @@ func (c *nodeServiceClient) SetVoters(ctx context.Context, req *lobbyv1.SetVoter
 	return nil, err
 }
 
+// SplitShards calls lobby.v1.NodeService.SplitShards.
+func (c *nodeServiceClient) SplitShards(ctx context.Context, req *lobbyv1.SplitShardsRequest) (*lobbyv1.SplitShardsResponse, error) {
+	response, err := c.splitShards.CallUnary(ctx, connect.NewRequest(req))
+	if response != nil {
+		return response.Msg, err
+	}
+	return nil, err
+}
+
 // NodeServiceHandler is an implementation of the lobby.v1.NodeService service.
 type NodeServiceHandler interface {
 	// DrainNode moves a node's replicas to other nodes. It goes on serving the API.
@@ -148,6 +168,8 @@ type NodeServiceHandler interface {
 	SetElectionTimeout(context.Context, *lobbyv1.SetElectionTimeoutRequest) (*lobbyv1.SetElectionTimeoutResponse, error)
 	// SetVoters changes how many voters each shard has.
 	SetVoters(context.Context, *lobbyv1.SetVotersRequest) (*lobbyv1.SetVotersResponse, error)
+	// SplitShards doubles the data shards, while players play. It cannot be undone.
+	SplitShards(context.Context, *lobbyv1.SplitShardsRequest) (*lobbyv1.SplitShardsResponse, error)
 }
 
 // NewNodeServiceHandler builds an HTTP handler from the service implementation. It returns the path
@@ -181,6 +203,12 @@ func NewNodeServiceHandler(svc NodeServiceHandler, opts ...connect.HandlerOption
 		connect.WithSchema(nodeServiceMethods.ByName("SetVoters")),
 		connect.WithHandlerOptions(opts...),
 	)
+	nodeServiceSplitShardsHandler := connect.NewUnaryHandlerSimple(
+		NodeServiceSplitShardsProcedure,
+		svc.SplitShards,
+		connect.WithSchema(nodeServiceMethods.ByName("SplitShards")),
+		connect.WithHandlerOptions(opts...),
+	)
 	return "/lobby.v1.NodeService/", http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
 		switch r.URL.Path {
 		case NodeServiceDrainNodeProcedure:
@@ -191,6 +219,8 @@ func NewNodeServiceHandler(svc NodeServiceHandler, opts ...connect.HandlerOption
 			nodeServiceSetElectionTimeoutHandler.ServeHTTP(w, r)
 		case NodeServiceSetVotersProcedure:
 			nodeServiceSetVotersHandler.ServeHTTP(w, r)
+		case NodeServiceSplitShardsProcedure:
+			nodeServiceSplitShardsHandler.ServeHTTP(w, r)
 		default:
 			http.NotFound(w, r)
 		}
@@ -214,4 +244,8 @@ func (UnimplementedNodeServiceHandler) SetElectionTimeout(context.Context, *lobb
 
 func (UnimplementedNodeServiceHandler) SetVoters(context.Context, *lobbyv1.SetVotersRequest) (*lobbyv1.SetVotersResponse, error) {
 	return nil, connect.NewError(connect.CodeUnimplemented, errors.New("lobby.v1.NodeService.SetVoters is not implemented"))
+}
+
+func (UnimplementedNodeServiceHandler) SplitShards(context.Context, *lobbyv1.SplitShardsRequest) (*lobbyv1.SplitShardsResponse, error) {
+	return nil, connect.NewError(connect.CodeUnimplemented, errors.New("lobby.v1.NodeService.SplitShards is not implemented"))
 }
