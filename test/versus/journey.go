@@ -17,7 +17,7 @@ import (
 const (
 	// journeyRate is matches a second: about what 50,000 players start, at ten minutes each.
 	journeyRate = 10
-	journeyPool = 8
+	journeyPool = 24
 )
 
 const journeyGame = playersGame + `

@@ -110,10 +110,13 @@ func (p *lobbyPlayer) say(ctx context.Context, text string) error {
 
 func (p *lobbyPlayer) hears(ctx context.Context, text string) error {
 	for message, err := range p.Messages(ctx) {
-		if err == nil && message.Text != text {
-			err = fmt.Errorf("they heard %s", message.Text)
+		switch {
+		case err != nil:
+			return fmt.Errorf("%w, in the state %+v", err, p.State())
+		case message.Text != text:
+			return fmt.Errorf("they heard %s", message.Text)
 		}
-		return err
+		return nil
 	}
 	return errors.New("the messages have ended")
 }

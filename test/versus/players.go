@@ -1,6 +1,7 @@
 package main
 
 import (
+	"cmp"
 	"context"
 	"fmt"
 
@@ -63,13 +64,13 @@ func (c *crowd) disperse() {
 }
 
 // each keeps few enough sockets opening at once for any side's backlog.
-func each(ctx context.Context, n int, do func(ctx context.Context, i int) error) error {
-	all, ctx := errgroup.WithContext(ctx)
+func each(parent context.Context, n int, do func(ctx context.Context, i int) error) error {
+	all, ctx := errgroup.WithContext(parent)
 	all.SetLimit(callers)
 	for i := 0; i < n && ctx.Err() == nil; i++ {
 		all.Go(func() error { return do(ctx, i) })
 	}
-	return all.Wait()
+	return cmp.Or(all.Wait(), parent.Err())
 }
 
 // A squad is a full party. Its first member hosts it, and never leaves.

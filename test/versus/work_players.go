@@ -19,6 +19,8 @@ const (
 
 	// arrivals is how many players queue in a second.
 	arrivals = 500
+	// overdue is when a message that a player waits for is taken to be lost.
+	overdue = 20 * time.Second
 )
 
 type (
@@ -35,7 +37,7 @@ type act struct {
 // playersApart is more than any act logs in.
 const playersApart = 1_000_000
 
-// onVenue does some work on a new venue. Its time limit ends the wait for a message that was lost.
+// onVenue does some work on a new venue.
 func onVenue(name string, open opener, work play) *trial {
 	return &trial{name, func(ctx context.Context, s *settings, dir string) (got figures, err error) {
 		ctx, cancel := context.WithTimeout(ctx, 2*patience+20*s.duration)
@@ -78,6 +80,8 @@ func changeParties(ctx context.Context, v venue, first int, l load) (figure, err
 	if err != nil {
 		return figure{}, err
 	}
+	ctx, cancel := context.WithTimeout(ctx, l.warmUp+l.duration+overdue)
+	defer cancel()
 	return l.run(ctx, v, func(ctx context.Context, caller int) (int, bool, error) {
 		joined, err := squads[caller].change(ctx)
 		return 1, joined, err
@@ -164,6 +168,9 @@ func manyPlayers(ctx context.Context, s *settings, v venue) (figures, error) {
 		got[atRest] = figure{Value: 100 * cores}
 		log.Printf("  %s idle players: %.3f cores", count(s.sockets), cores)
 	}
+	if err := stillFull(ctx, squads); err != nil {
+		return nil, err
+	}
 	for _, w := range []way{chatting, unstored} {
 		if !s.wanted[w] {
 			continue
@@ -172,7 +179,13 @@ func manyPlayers(ctx context.Context, s *settings, v venue) (figures, error) {
 			return nil, err
 		}
 	}
-	return got, each(ctx, len(squads), func(ctx context.Context, i int) error { return squads[i].agree(ctx) })
+	return got, stillFull(ctx, squads)
+}
+
+func stillFull(ctx context.Context, squads []*squad) error {
+	ctx, cancel := context.WithTimeout(ctx, overdue)
+	defer cancel()
+	return each(ctx, len(squads), func(ctx context.Context, i int) error { return squads[i].agree(ctx) })
 }
 
 func (c *crowd) chat(ctx context.Context, s *settings, squads []*squad, stored bool) (figure, error) {
@@ -184,6 +197,8 @@ func (c *crowd) chat(ctx context.Context, s *settings, squads []*squad, stored b
 	}); err != nil {
 		return figure{}, err
 	}
+	ctx, cancel := context.WithTimeout(ctx, s.warmUp+s.duration+overdue)
+	defer cancel()
 	n := min(callers, len(squads))
 	turns := make([]int, n)
 	return load{label: "chat", callers: n, warmUp: s.warmUp, duration: s.duration}.run(ctx, c.venue, func(ctx context.Context, caller int) (int, bool, error) {
