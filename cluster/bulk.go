@@ -8,8 +8,11 @@ import (
 	"github.com/lobbynode/lobbynode/transport"
 )
 
-// bulkChannel is no replica's, as its low bits are past the last shard.
-const bulkChannel = math.MaxUint32 - 1
+// These channels are no replica's, as their low bits are past the last shard.
+const (
+	bulkChannel = math.MaxUint32 - 1 - iota
+	pulseChannel
+)
 
 // Bulk returns the node's share of the peer port for large transfers, whose connections carry
 // nothing else. It is called once. A node of format 1 refuses them.

@@ -74,7 +74,7 @@ func (n *Node) start() error {
 	if formed {
 		n.membership.Publish()
 	}
-	pulses := pulse.New(n.ID(), n.transport.Stream(pulse.Channel), n.replicas, &n.timing.roundTrips)
+	pulses := pulse.New(n.ID(), n.transport.Stream(pulseChannel), n.replicas, &n.timing.roundTrips)
 	n.wg.Go(func() { pulses.Run(n.ctx) })
 	n.transport.Serve(s.handle)
 	// A node that has failed must fall silent at once, so that others take over.

@@ -12,7 +12,10 @@ import (
 
 func TestElectionTimeoutChangesLiveAndOutlastsARestart(t *testing.T) {
 	f := newFixture(t)
-	f.found(3)
+	for range 3 {
+		f.start(f.config(3)).Bulk() // as a whole node does, and which must leave pulses their own channel
+	}
+	f.ready()
 	f.calm()
 	f.eventually("every follower to hear its leader's pulses", func() bool {
 		for _, n := range f.running() {

@@ -135,7 +135,7 @@ func (l link) writeAll(c *conn) error {
 		if err := f.write(w); err != nil {
 			return err
 		}
-		if len(l.out) == 0 {
+		if len(l.out) == 0 && f.kind != pingFrame {
 			runtime.Gosched() // One entry wakes many senders; let them join this write.
 		}
 		if len(l.out) == 0 {

@@ -10,7 +10,6 @@ package pulse
 import (
 	"bufio"
 	"context"
-	"math"
 	"net"
 	"sync"
 	"time"
@@ -23,9 +22,6 @@ import (
 	"github.com/lobbynode/lobbynode/shard"
 	"github.com/lobbynode/lobbynode/shard/cadence"
 )
-
-// Channel is the transport's channel for pulses. No replica has it.
-const Channel = math.MaxUint32 - 1
 
 // Replicas are those that this node holds.
 type Replicas interface {
