@@ -142,6 +142,9 @@ func (p *wholePool) claim(ctx context.Context, caller, n int) (string, error) {
 		if !got.Succeeded {
 			continue
 		}
+		if !free.More { // or the last callers would read one empty bucket after another
+			p.empty[bucket].Store(true)
+		}
 		select {
 		case <-p.acked[instance]:
 			return placeKey("instance", instance), nil

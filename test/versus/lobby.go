@@ -5,6 +5,7 @@ import (
 	"crypto/rand"
 	"errors"
 	"fmt"
+	"path/filepath"
 	"slices"
 
 	"github.com/lobbynode/lobbynode/api/lobbyv1"
@@ -51,7 +52,11 @@ func startLobby(prefix []string, shards int, by carrier) starter {
 func (c *common) openLobby(ctx context.Context, config rig.Config, by carrier) (*lobby, error) {
 	ctx, cancel := context.WithTimeout(ctx, patience)
 	defer cancel()
-	config.Binaries.Lobbynode = c.lobbynode
+	program, err := filepath.Abs(c.lobbynode) // as a fleet's command must be
+	if err != nil {
+		return nil, err
+	}
+	config.Binaries.Lobbynode = program
 	cluster, err := rig.Start(ctx, config)
 	if err != nil {
 		return nil, err
