@@ -2,7 +2,6 @@ package main
 
 import (
 	"context"
-	"errors"
 	"fmt"
 	"log"
 	"math/rand/v2"
@@ -87,20 +86,34 @@ func (e *wholeEtcd) pool(ctx context.Context, instances int) (pool, error) {
 	return p, nil
 }
 
-// watch returns once the watch is in place. It hands on the instances whose keys change.
+// watch returns once the watch is in place. It hands on the instances whose keys change,
+// together with all that came while the last were handled: etcd sends each revision apart.
 func (e *wholeEtcd) watch(member int, prefix string, handle func(instances []int) error) {
 	changes := e.via(member).Watch(e.life, prefix, clientv3.WithPrefix(), clientv3.WithCreatedNotify())
 	<-changes
+	waiting := make(chan int, hostCapacity)
+	check := func(err error) {
+		if err != nil && e.life.Err() == nil {
+			log.Printf("  watching %s: %v", prefix, err)
+			e.end()
+		}
+	}
 	e.watchers.Go(func() {
+		defer close(waiting)
 		for change := range changes {
-			var instances []int
+			check(change.Err())
 			for _, event := range change.Events {
-				instances = append(instances, instanceOf(event.Kv.Key))
+				waiting <- instanceOf(event.Kv.Key)
 			}
-			if err := errors.Join(change.Err(), handle(instances)); err != nil && e.life.Err() == nil {
-				log.Printf("  watching %s: %v", prefix, err)
-				e.end()
+		}
+	})
+	e.watchers.Go(func() {
+		for first := range waiting {
+			instances := []int{first}
+			for range len(waiting) {
+				instances = append(instances, <-waiting)
 			}
+			check(handle(instances))
 		}
 	})
 }
