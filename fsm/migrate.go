@@ -42,6 +42,17 @@ func MigrateTable[S, T any, P Ptr[T]](e Entity[S], format uint32, t Table[T, P])
 	}})
 }
 
+// DropTable removes each sub-row of a table that the format no longer has.
+func DropTable[S, T any, P Ptr[T]](e Entity[S], format uint32, t Table[T, P]) {
+	e.rules.addMigration(migration{e.tag.table(byte(t)), format, func(m *Machine, r Row) {
+		m.write(Row{Key: r.Key})
+		m.effects.Changed = append(m.effects.Changed, r.Key)
+	}})
+}
+
+// Migrating reports whether some of the shard's rows may have yet to be migrated.
+func (tx *Tx) Migrating() bool { return tx.m.migration != nil }
+
 func (r *Rules) addMigration(added migration) {
 	r.migrations = append(r.migrations, added)
 	slices.SortStableFunc(r.migrations, func(a, b migration) int {

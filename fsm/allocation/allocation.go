@@ -9,6 +9,7 @@
 //	instance.assign     takes the match, and parks the call
 //	instance.acknowledged  answers the call, once the server has the match
 //
+// A match that finds an instance on loan in its own shard skips the fleet: see [Borrow].
 // For a new instance, host.spawn and instance.spawn stand in for instance.assign. If
 // the fleet or the instance cannot serve it, it returns to match.unplaced.
 package allocation

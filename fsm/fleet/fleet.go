@@ -24,7 +24,7 @@ func Register(rules *fsm.Rules) {
 	on(e, (*fleet).configure)
 	on(e, (*fleet).findServer)
 	on(e, (*fleet).withdraw)
-	on(e, (*fleet).instanceNews)
+	fsm.On(e, instanceNews)
 	on(e, (*fleet).hostHasRoom)
 	on(e.Since(2), (*fleet).hostChanged)
 	on(e.Since(2), (*fleet).advise)
@@ -88,6 +88,7 @@ func (f *fleet) reconcile() {
 		f.offerRoom()
 	}
 	f.askForRoom()
+	f.recallLoans()
 	f.tidyPools()
 	f.forgetRegions()
 	f.forgetBuilds()

@@ -63,3 +63,6 @@ func endHiddenByFormat1(m *pb.InstanceNews) pb.MatchEnd {
 	}
 	return pb.MatchEnd_MATCH_END_UNSPECIFIED
 }
+
+// claimsAllInFormat1 reports whether the fleet lends no instance.
+func (f *fleet) claimsAllInFormat1() bool { return f.tx.Format() == 1 }

@@ -74,12 +74,25 @@ func (f *fleet) tally(p *pb.Permit, n int32) {
 
 // instanceNews overrides what the fleet assumed: a claim or a retirement is only
 // a request, and the instance decides.
-func (f *fleet) instanceNews(m *pb.InstanceNews) {
+func instanceNews(tx *fsm.Tx, state *pb.Fleet, m *pb.InstanceNews) error {
+	f := open(tx, state)
+	f.hear(m)
+	f.reconcile()
+	if m.Use == pb.Use_USE_IDLE && !m.Spare {
+		f.lend(m.InstanceId) // Only now, as those who were waiting come first.
+	}
+	return nil
+}
+
+func (f *fleet) hear(m *pb.InstanceNews) {
 	p := permits.Get(f.tx, m.InstanceId)
 	if p == nil {
 		return
 	}
 	f.judge(p, m)
+	if m.Borrowed {
+		f.noteStart(p.Region, true)
+	}
 	if m.Displaced {
 		f.CooldownUntil = 0 // Its replacement is no refill.
 	}

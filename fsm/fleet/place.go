@@ -66,7 +66,9 @@ func (f *fleet) spawnIn(region string, build *pb.BuildState, c *pb.Claim) obstac
 	} else {
 		f.mark(p, pb.Use_USE_BUSY)
 	}
-	f.tx.Resume(c.GetCall()).Pass(key.Host(host.Id), &pb.Spawn{InstanceId: p.InstanceId, HostId: host.Id, Build: build.Build, Allocation: a})
+	f.tx.Resume(c.GetCall()).Pass(key.Host(host.Id), &pb.Spawn{
+		InstanceId: p.InstanceId, HostId: host.Id, Build: build.Build, Allocation: a, Plenty: f.hasPlenty(p),
+	})
 	return ""
 }
 

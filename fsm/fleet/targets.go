@@ -217,8 +217,13 @@ func (f *fleet) countStart(a *pb.Allocation, region string, wasIdle bool) {
 	if a.GetMatchId() == "" || a.Progress.GetFailures() > 0 {
 		return
 	}
+	waited := len(f.Lines) > 0 && places.Get(f.tx, a.MatchId) != nil
+	f.noteStart(region, wasIdle && !waited)
+}
+
+func (f *fleet) noteStart(region string, warm bool) {
 	p := f.poolIn(region)
-	if waited := len(f.Lines) > 0 && places.Get(f.tx, a.MatchId) != nil; wasIdle && !waited {
+	if warm {
 		p.WarmStarts, p.RecentWarm = p.WarmStarts+1, p.RecentWarm+1
 	} else {
 		p.ColdStarts, p.RecentCold = p.ColdStarts+1, p.RecentCold+1

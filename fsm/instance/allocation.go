@@ -13,7 +13,7 @@ import (
 	"github.com/lobbynode/lobbynode/fsm/settings"
 )
 
-// assign is a claim by the fleet, or a backend's choice of this instance. Both are
+// assign is a claim by the fleet or by a match, or a backend's choice of this instance. All are
 // decided here, so no two can win.
 func (i *instance) assign(a *pb.Allocation) error {
 	var why *pb.Refusal
@@ -21,6 +21,7 @@ func (i *instance) assign(a *pb.Allocation) error {
 		why = i.checkAssignment(a)
 	} else if i.Use != pb.Use_USE_IDLE || !allocation.Passes(a.Filter, traits(i.Instance)) {
 		// Its fleet is about to hear why.
+		i.misjudged = i.Plenty && i.Use != pb.Use_USE_IDLE && !a.Progress.Borrows
 		why = refuse.InstanceLimit.Because("claim_lost")
 	} else if why = i.checkNew(a); why != nil {
 		i.stop(reasons.Finished) // Or the fleet would claim it for the same match again.
@@ -32,6 +33,7 @@ func (i *instance) assign(a *pb.Allocation) error {
 	if a.InstanceId == "" && !i.remembersUnusedSeatsInFormat1() {
 		i.seats.Clear() // Reservations that ran out in the pool were not for this match.
 	}
+	i.news.Borrowed = a.Progress.Borrows
 	if i.take(a); i.State == ready {
 		i.awaitAck()
 	}

@@ -67,3 +67,6 @@ func (i *instance) excusesMemoryInFormat1() bool { return i.tx.Format() == 1 }
 
 // hidesEndsInFormat1 reports whether a fleet hears nothing of how matches end.
 func (i *instance) hidesEndsInFormat1() bool { return i.tx.Format() == 1 }
+
+// hurriesInFormat1 reports whether an answer waits for all of its step's news to reach the control shard.
+func (i *instance) hurriesInFormat1() bool { return i.tx.Format() == 1 }

@@ -3,6 +3,7 @@ package instance
 import (
 	"github.com/lobbynode/lobbynode/api/lobbyv1"
 	"github.com/lobbynode/lobbynode/fsm"
+	"github.com/lobbynode/lobbynode/fsm/allocation"
 	"github.com/lobbynode/lobbynode/fsm/key"
 	"github.com/lobbynode/lobbynode/fsm/pb"
 )
@@ -24,6 +25,7 @@ func index(i *pb.Instance, add func(fsm.Term)) {
 	add(byHost.Is(i.HostId))
 	add(byRegion.Is(i.Region))
 	add(byMatch.Is(i.Allocation.GetMatchId()))
+	allocation.IndexLoan(i, add)
 }
 
 // Select returns a query for the instances that pass a request's filters.

@@ -59,6 +59,7 @@ func Register(rules *fsm.Rules) {
 	on(e.Since(2), (*instance).checkEntry)
 	on(e.Since(2), (*instance).setNewcomers)
 	on(e.Since(2), (*instance).passInput)
+	on(e.Since(2), (*instance).lend)
 	migrateFormat1(e)
 }
 
@@ -70,6 +71,8 @@ type instance struct {
 	// news collects what the fleet must hear.
 	news      *pb.InstanceNews
 	newTraits bool
+	// misjudged is set if the fleet has acted on old news, and so needs the latest at once.
+	misjudged bool
 	// clockRan is whether seats timed out before this step.
 	clockRan bool
 }

@@ -19,7 +19,7 @@ const slack = int64(3 * time.Second)
 func (i *instance) spawn(m *pb.Spawn) error {
 	i.Id, i.Build, i.CreatedAt = m.InstanceId, m.Build, i.tx.Wall()
 	i.HostId, i.Address, i.OtherAddresses, i.Region = m.HostId, m.Address, m.OtherAddresses, m.Region
-	i.SpawnedAs, i.Shape = shapeOf(m.Allocation), shapeOf(m.Allocation)
+	i.SpawnedAs, i.Shape, i.Plenty = shapeOf(m.Allocation), shapeOf(m.Allocation), m.Plenty
 	i.enter(spawning, i.fleet().StartupTimeout+slack)
 	if m.Allocation.GetMatchId() != "" {
 		i.take(m.Allocation)
@@ -110,6 +110,6 @@ func (i *instance) close() {
 	i.seats.Clear()
 	i.Players, i.PausedSince = 0, 0
 	i.enter(closed, settings.Lobby(i.tx).ClosedRetention)
-	i.tx.Send(key.Host(i.HostId), &pb.Vacate{InstanceId: i.Id})
+	i.tellControl(key.Host(i.HostId), &pb.Vacate{InstanceId: i.Id}, i.Plenty)
 	i.tx.Emit(telemetry.EventInstanceClosed, "instance", i.Id, "fleet", i.fleet().Name, "host", i.HostId, "reason", i.ClosedReason)
 }

@@ -3,7 +3,6 @@ package instance
 import (
 	"github.com/lobbynode/lobbynode/api/reasons"
 	"github.com/lobbynode/lobbynode/fsm"
-	"github.com/lobbynode/lobbynode/fsm/key"
 	"github.com/lobbynode/lobbynode/fsm/pb"
 )
 
@@ -72,14 +71,7 @@ func (i *instance) settle() {
 	if i.reapable() && !i.Offered {
 		i.awaitReaping()
 	}
-	if use != i.Use || i.news.SizeVT() > 0 || use == pb.Use_USE_IDLE && i.newTraits {
-		if use == pb.Use_USE_IDLE {
-			i.news.Traits = i.Traits
-		}
-		i.news.Displaced = i.Draining && i.ClosedReason == reasons.Drained && !i.refillsSlowlyInFormat1()
-		i.Use, i.news.Use, i.news.InstanceId = use, use, i.Id
-		i.tx.Send(key.Fleet(i.fleet().Name), i.news)
-	}
+	i.tellFleet(use)
 	i.seats.SetClock(i.clockRan, seatClockRuns(i.Instance))
 	i.seats.ForgetOld()
 	if i.playing() {

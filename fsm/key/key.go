@@ -32,6 +32,8 @@ const (
 	SettingsTag   fsm.Tag = '1'
 	MatchIndexTag fsm.Tag = '2'
 	FileIndexTag  fsm.Tag = '3'
+
+	PermitStockTag fsm.Tag = '7'
 )
 
 // The entities of which a cluster has one.
@@ -148,6 +150,9 @@ var settings = func() (keys [fsm.MaxShards + 1]fsm.Key) {
 
 // MatchIndex returns the key of a data shard's [pb.MatchIndex].
 func MatchIndex(g fsm.Shard) fsm.Key { return MatchIndexTag.In(g) }
+
+// PermitStock returns the key of a data shard's [pb.PermitStock].
+func PermitStock(g fsm.Shard) fsm.Key { return PermitStockTag.In(g) }
 
 // FileIndex returns the key of a data shard's [pb.FileIndex].
 func FileIndex(g fsm.Shard) fsm.Key { return FileIndexTag.In(g) }

@@ -46,7 +46,12 @@ func passToFleet(tx *fsm.Tx, m *pb.Match, a *pb.Allocation) {
 		return
 	}
 	m.Fleet, m.Deadline = a.Progress.Fleets[0], cmp.Or(m.Deadline, tx.In(mode.QueueTimeout))
-	tx.Pass(key.Fleet(m.Fleet), a)
+	lent := allocation.Borrow(tx, a)
+	if a.Progress.Borrows = lent != ""; a.Progress.Borrows {
+		tx.Pass(key.Instance(lent), a)
+	} else {
+		tx.Pass(key.Fleet(m.Fleet), a)
+	}
 }
 
 func withdrawRoom(tx *fsm.Tx, m *pb.Match, w *pb.Withdraw) error {

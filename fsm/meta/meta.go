@@ -7,7 +7,6 @@ import (
 	"github.com/lobbynode/lobbynode/fsm"
 	"github.com/lobbynode/lobbynode/fsm/key"
 	"github.com/lobbynode/lobbynode/fsm/pb"
-	"github.com/lobbynode/lobbynode/fsm/telemetry"
 )
 
 // Register adds the rules of settings, keys, builds and room permits.
@@ -33,11 +32,6 @@ func Register(rules *fsm.Rules) {
 	fsm.On(catalog, removeBuild)
 	fsm.On(catalog, restoreBuilds)
 
-	permits := fsm.Register(rules, fsm.Kind[pb.RoomPermits]{Tag: key.RoomPermitsTag, Count: func(p *pb.RoomPermits, add func(fsm.Gauge, int)) {
-		add(fsm.Gauge{Name: telemetry.GaugeRoomPermits}, int(p.Taken))
-	}})
-	fsm.On(permits, takePermit)
-	fsm.On(permits.Since(2), followPermit)
-	fsm.On(permits, recordPermit)
-	fsm.On(permits, returnPermit)
+	registerPermits(rules)
+	registerStock(rules)
 }

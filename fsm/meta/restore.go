@@ -56,7 +56,7 @@ func checkUnused(tx *fsm.Tx) error {
 		return refuse.WrongState.Because("restore_over_game_file")
 	case len(fsm.Peek[pb.Keyring](tx, key.Keyring).Keys) > 0:
 		return refuse.WrongState.Because("restore_over_keys")
-	case fsm.Peek[pb.RoomPermits](tx, key.RoomPermits).Taken > 0:
+	case hasRoomsInFormat1(tx):
 		return refuse.WrongState.Because("restore_over_rooms")
 	}
 	for range fsm.Each[pb.Host](tx, key.HostTag) {

@@ -42,6 +42,9 @@ func distribute(tx *fsm.Tx, old, s *pb.Settings) (*pb.Replaced, error) {
 			tx.Send(key.Host(h.Id), s.Lobby)
 		}
 	}
+	if s.Lobby.GetMaxRooms() != settings.Lobby(tx).MaxRooms && !countsEveryRoomInFormat1(tx) {
+		tx.Send(key.RoomPermits, &pb.PermitNews{}) // Any step of it looks at the limit.
+	}
 	answer := replaced(tx, old, s)
 	old.Version = NextVersion(old, s)
 	answer.Version = old.Version

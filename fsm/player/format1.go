@@ -13,3 +13,8 @@ func opensAloneInFormat1(tx *fsm.Tx) bool { return tx.Format() == 1 }
 
 // keepsSeatsToItselfInFormat1 reports whether a room never hears of a seat that did not come through it.
 func keepsSeatsToItselfInFormat1(tx *fsm.Tx) bool { return tx.Format() == 1 }
+
+// fetchesPermitInFormat1 reports whether a new room gets its permit on its way, and does not ask for its own.
+func fetchesPermitInFormat1(tx *fsm.Tx, m *pb.CreateRoom) bool {
+	return tx.Format() == 1 && settings.Lobby(tx).MaxRooms > 0 && !m.Named
+}

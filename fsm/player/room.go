@@ -35,13 +35,12 @@ func createRoom(tx *fsm.Tx, p *pb.Player, m *pb.CreateRoom) error {
 	return openRoom(tx, m)
 }
 
-// openRoom sends a new room on its way. A named one may be there already, so it
-// asks for its own permit.
+// openRoom sends a new room on its way.
 func openRoom(tx *fsm.Tx, m *pb.CreateRoom) error {
 	if err := planRoom(tx, m); err != nil {
 		return err
 	}
-	if settings.Lobby(tx).MaxRooms > 0 && !m.Named {
+	if fetchesPermitInFormat1(tx, m) {
 		tx.Pass(key.RoomPermits, m)
 	} else {
 		tx.Pass(key.Room(m.Code), m)

@@ -21,10 +21,12 @@ func createOrJoin(tx *fsm.Tx, r *pb.Room, e *pb.CheckEntry) error {
 		tx.Pass(key.Room(m.Code), m)
 	case m.NoPermit != nil:
 		return m.NoPermit
-	case m.Named && !m.PermitTaken && settings.Lobby(tx).MaxRooms > 0:
-		tx.Pass(key.RoomPermits, m)
-	default:
+	case m.PermitTaken || settings.Lobby(tx).MaxRooms == 0:
 		open(tx, r, m)
+	case countsInControlInFormat1(tx):
+		openOrAskInFormat1(tx, r, m)
+	default:
+		tx.Pass(key.PermitStock(tx.Shard()), m)
 	}
 	return nil
 }
@@ -35,9 +37,7 @@ func open(tx *fsm.Tx, r *pb.Room, m *pb.CreateRoom) {
 		Private: m.Private, PasswordHash: m.PasswordHash, Metadata: m.Metadata, Rematch: m.Rematch,
 		ClientVersion: m.ClientVersion, CreatedAt: tx.Wall(), Quick: m.Quick,
 	}
-	if !m.PermitTaken {
-		tx.Send(key.RoomPermits, &pb.RecordRoomPermit{Permit: m.Permit})
-	}
+	countOpened(tx, m)
 	sizeForSpectators(tx, r)
 	enter(tx, r, waiting)
 	add(tx, r, m.Member)
@@ -50,10 +50,7 @@ func open(tx *fsm.Tx, r *pb.Room, m *pb.CreateRoom) {
 // joinNamed keeps its step even when it refuses, or a spare permit would be lost.
 func joinNamed(tx *fsm.Tx, r *pb.Room, e *pb.CheckEntry) {
 	m := e.JoinNamed
-	if m.PermitTaken {
-		m.PermitTaken = false
-		tx.Send(key.RoomPermits, &pb.ReturnRoomPermit{Permit: m.Permit})
-	}
+	returnUnused(tx, m)
 	if len(m.PasswordHash) > 0 && len(r.PasswordHash) == 0 && Members.Get(tx, r, caller(tx)) == nil && !ignoresPasswordInFormat1(tx) {
 		// They would take the room to be behind their password, and anyone could walk in.
 		tx.Refuse(refuse.WrongPassword.Because("room_has_no_password", key.CodeOf(r.Id)))

@@ -23,8 +23,27 @@ func ownerInFormat1(r *pb.Room) string {
 	return r.Members[0].PlayerId
 }
 
-// migrateFromFormat1 names each room's owner, before a long list of members moves out of its row.
-func migrateFromFormat1(e fsm.Entity[pb.Room]) { fsm.Migrate(e, 2, findOwner) }
+// migrateFromFormat1 names each room's owner, before a long list of members moves out of its row,
+// and has its shard count it.
+func migrateFromFormat1(e fsm.Entity[pb.Room]) {
+	fsm.Migrate(e, 2, func(tx *fsm.Tx, r *pb.Room) {
+		if findOwner(tx, r); r.State != closed {
+			tellStock(tx, +1, 0)
+		}
+	})
+}
+
+// countsInControlInFormat1 reports whether the control shard hears of every room that opens or closes.
+func countsInControlInFormat1(tx *fsm.Tx) bool { return tx.Format() == 1 }
+
+// openOrAskInFormat1 is for a room with no permit, under a limit. Only a named one asks for its own.
+func openOrAskInFormat1(tx *fsm.Tx, r *pb.Room, m *pb.CreateRoom) {
+	if m.Named {
+		tx.Pass(key.RoomPermits, m)
+	} else {
+		open(tx, r, m)
+	}
+}
 
 // tryListInFormat1 takes in a caller of QuickJoin, or passes them to the next room on their list.
 func tryListInFormat1(tx *fsm.Tx, r *pb.Room, e *pb.CheckEntry) {

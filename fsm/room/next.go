@@ -29,11 +29,11 @@ func registerNextRoom(rules *fsm.Rules) {
 func openOrFollow(tx *fsm.Tx, next *pb.NextRoom, m *pb.QuickJoin) error {
 	if next.Places > 0 && next.RoomId != m.Followed && !slices.Contains(m.RefusedBy, next.RoomId) {
 		next.Places--
-		m.Followed, m.Leads = next.RoomId, []*pb.Lead{{RoomId: next.RoomId}}
-		tx.Pass(wayTo(tx, next), m)
+		m.Followed, m.Leads, m.BehindPermit = next.RoomId, []*pb.Lead{{RoomId: next.RoomId}}, false
+		tx.Pass(key.Room(next.RoomId), m)
 	} else {
 		next.RoomId, next.Places = key.RoomID(m.Like.Code, m.Like.Permit), m.Like.Capacity-1
-		tx.Pass(wayTo(tx, next), m.Like)
+		tx.Pass(key.Room(next.RoomId), m.Like)
 	}
 	if next.Deadline = fsm.After(tx.Now(), nextRoomMemory); next.Places == 0 {
 		next.Reset()
@@ -41,11 +41,8 @@ func openOrFollow(tx *fsm.Tx, next *pb.NextRoom, m *pb.QuickJoin) error {
 	return nil
 }
 
-// wayTo is the same for the caller who opens a room and for those who follow, or
-// they would overtake while it gets its permit.
-func wayTo(tx *fsm.Tx, next *pb.NextRoom) fsm.Key {
-	if settings.Lobby(tx).MaxRooms > 0 {
-		return key.RoomPermits
-	}
-	return key.Room(next.RoomId)
+// waitsForOpener reports whether a caller may have overtaken the one whom they follow, who had to
+// go for a permit. They then go the same way.
+func waitsForOpener(tx *fsm.Tx, r *pb.Room, m *pb.QuickJoin) bool {
+	return len(m.Leads) > 0 && m.Leads[0].RoomId == m.Followed && r.Id != m.Followed && !m.BehindPermit && settings.Lobby(tx).MaxRooms > 0
 }

@@ -28,6 +28,11 @@ const (
 )
 
 func quickJoin(tx *fsm.Tx, r *pb.Room, m *pb.QuickJoin) error {
+	if waitsForOpener(tx, r, m) {
+		m.BehindPermit = true
+		tx.Pass(key.RoomPermits, m)
+		return nil
+	}
 	return tryEntry(tx, r, &pb.CheckEntry{QuickJoin: m})
 }
 

@@ -115,6 +115,6 @@ func closeRoom(tx *fsm.Tx, r *pb.Room, reason string) {
 	r.BannedIds, r.ClosedReason = nil, reason
 	key.RoomChat.Delete(tx, "")
 	enter(tx, r, closed)
-	tx.Send(key.RoomPermits, &pb.ReturnRoomPermit{Permit: key.PermitOf(r.Id)})
+	countClosed(tx, r)
 	tx.Emit(telemetry.EventRoomClosed, "room", r.Id, "reason", reason)
 }
