@@ -163,8 +163,11 @@ func (m *Machine) Apply(term uint64, e *pb.Entry) (Effects, error) {
 	for _, a := range e.Acks {
 		m.acknowledge(a)
 	}
+	for _, s := range e.Silences {
+		m.endDelegation(s)
+	}
 	for i, r := range e.Renewals {
-		m.effects.Renewed[i] = m.renew(Key(r.Key), r.Epoch)
+		m.effects.Renewed[i] = m.renew(r)
 	}
 	for _, d := range e.Deliveries {
 		m.receive(d)
@@ -208,20 +211,6 @@ func (m *Machine) current(k Key) Row {
 		m.wake(r)
 	}
 	return m.current(k) // Its next deadline may have passed too.
-}
-
-func (m *Machine) renew(k Key, epoch uint64) bool {
-	r := m.current(k)
-	if len(m.local) > 0 {
-		m.drain()
-		r = m.get(k)
-	}
-	if epoch == 0 || r.Epoch != epoch {
-		return false
-	}
-	r.Renewed = m.now
-	m.set(r)
-	return true
 }
 
 func (m *Machine) next() uint64 {

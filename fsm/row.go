@@ -39,7 +39,7 @@ type Row struct {
 	Due Time
 
 	// The lease ends TTL after Renewed, and only Epoch can renew it.
-	// With no TTL it is suspended.
+	// With no TTL it is suspended, and with Renewed at zero it is [Row.Delegated].
 	Epoch   uint64
 	TTL     time.Duration
 	Renewed Time
@@ -55,7 +55,7 @@ func (r Row) Exists() bool { return r.Version != 0 }
 func (r Row) Deadline() Time { return Earliest(r.Due, leaseEnd(r.Renewed, r.TTL)) }
 
 func leaseEnd(renewed Time, ttl time.Duration) Time {
-	if ttl == 0 {
+	if ttl == 0 || renewed == 0 {
 		return 0
 	}
 	return After(renewed, ttl)

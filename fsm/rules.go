@@ -61,6 +61,7 @@ type kind struct {
 	count func(Message, func(Gauge, int))
 	index func(Message, func(Term)) // nil if the kind has no index
 
+	leased   bool
 	lists    []list
 	attached []byte // tables
 	// indexedTables are those given to [IndexNames].
@@ -139,7 +140,7 @@ func Register[S any, P Ptr[S]](r *Rules, k Kind[S]) Entity[S] {
 	if k.Due != nil {
 		erased.due = func(s Message) Time { return k.Due(s.(P)) }
 	}
-	if k.Lease != nil {
+	if erased.leased = k.Lease != nil; erased.leased {
 		erased.lease = func(s Message) (uint64, time.Duration) { return k.Lease(s.(P)) }
 	}
 	if k.Count != nil {

@@ -42,7 +42,8 @@ func (m *Machine) step(old Row, call *pb.Call, rule func(*Tx, Message) error) (*
 		m.finish(a)
 	}
 	if tx.deferred != nil {
-		m.finishOnceDelivered(tx.deferred, tx.sent, tx.roundTrip)
+		awaited := slices.DeleteFunc(tx.sent, func(e *pb.Envelope) bool { return slices.Contains(tx.aside, e) })
+		m.finishOnceDelivered(tx.deferred, awaited, tx.roundTrip)
 	}
 	return tx, nil
 }
@@ -97,7 +98,9 @@ func (tx *Tx) save(kind *kind, state Message) {
 		row.Data, row.Version = data, tx.Next()
 	}
 	row.Due = kind.due(state)
-	row.Epoch, row.TTL = kind.lease(state)
+	if row.Epoch, row.TTL = kind.lease(state); tx.row.Delegated() && (row.Epoch != tx.row.Epoch || row.TTL == 0) {
+		row.Renewed = tx.m.now // The leader hears only from the epoch that it was given.
+	}
 	tx.countedAfter = tx.m.count(kind, state, tx.countedAfter)
 	tx.termsAfter = tx.m.indexes.after.of(kind, state)
 	tx.write(row)

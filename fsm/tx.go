@@ -27,6 +27,7 @@ type Tx struct {
 	termsBefore, termsAfter     []Term
 	sent                        []*pb.Envelope
 	unhurried                   []Shard // of each message to another shard that is
+	aside                       []*pb.Envelope
 	answers                     []*pb.Answer
 	deferred                    *pb.Answer
 	roundTrip                   bool // of the deferred answer's barriers
@@ -132,6 +133,12 @@ func (tx *Tx) SendUnhurried(to Key, m Message) {
 	if g := tx.m.layout.ShardOf(to); g != tx.m.shard {
 		tx.unhurried = append(tx.unhurried, g)
 	}
+}
+
+// SendAside is [Tx.SendUnhurried] for a message that not even [Tx.ReplyOnceDelivered] waits for.
+func (tx *Tx) SendAside(to Key, m Message) {
+	tx.SendUnhurried(to, m)
+	tx.aside = append(tx.aside, tx.sent[len(tx.sent)-1])
 }
 
 // Pass hands the current call, if there is one, on to another entity with a message.

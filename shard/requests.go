@@ -28,9 +28,7 @@ func (r *Replica) Call(ctx context.Context, e *pb.Envelope) (*pb.Answer, error) 
 	return req.answer, nil
 }
 
-// Renew renews leases. For each it returns the row after the entry, and whether
-// the epoch was accepted.
-func (r *Replica) Renew(ctx context.Context, renewals []*pb.Renewal) ([]fsm.Row, []bool, error) {
+func (r *Replica) renewInLog(ctx context.Context, renewals []*pb.Renewal) ([]fsm.Row, []bool, error) {
 	req := &request{renewals: renewals}
 	for _, renewal := range renewals {
 		req.size += max(len(renewal.Key), laneBytes/laneRequests) // Each counts as a request.

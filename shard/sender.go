@@ -14,8 +14,8 @@ import (
 const maxDeliveries = 3
 
 // unhurriedWait is the longest that messages which nobody waits for are kept back, to
-// share a commit with others.
-const unhurriedWait = 50 * time.Millisecond
+// share a commit with others. The control shard hears from every other, so its mail waits longer.
+const unhurriedWait, unhurriedControlWait = 50 * time.Millisecond, 250 * time.Millisecond
 
 // heldBackPause follows a delivery that overtook none of this sender's and was skipped all the
 // same. In a split, messages wait for equal layouts, and a child's for those of its parent.
@@ -66,7 +66,7 @@ func (t *term) send(to fsm.Shard) {
 			s.due = true
 		case <-t.sendSoon[to]:
 			if s.soon == nil {
-				s.soon = time.After(unhurriedWait)
+				s.soon = time.After(s.patience())
 			}
 		case <-s.soon:
 			s.due = true
@@ -76,6 +76,13 @@ func (t *term) send(to fsm.Shard) {
 			return
 		}
 	}
+}
+
+func (s *sender) patience() time.Duration {
+	if s.to == fsm.Control {
+		return unhurriedControlWait
+	}
+	return unhurriedWait
 }
 
 // sendNext reports whether there was anything to send.

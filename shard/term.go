@@ -41,6 +41,7 @@ type term struct {
 	ctx     context.Context
 	queue   *queue
 	watches *watches
+	leases  *delegated
 	// These wake the sender for each shard, which is to send at once, or before long.
 	sendNow, sendSoon []signal
 	// committed wakes the goroutine that measures.
@@ -79,7 +80,10 @@ func (r *Replica) leads(term uint64) bool {
 func (r *Replica) serve(ctx context.Context, number uint64) error {
 	ctx, cancel := context.WithCancel(ctx)
 	layout := fsm.Layout{Shards: int(r.shards.Load())}
-	t := &term{r: r, number: number, layout: layout, ctx: ctx, committed: newSignal(), queue: newQueue(r.cfg.Limits, layout), watches: newWatches(r.cfg.Rules)}
+	t := &term{
+		r: r, number: number, layout: layout, ctx: ctx, committed: newSignal(),
+		queue: newQueue(r.cfg.Limits, layout), watches: newWatches(r.cfg.Rules), leases: newDelegated(),
+	}
 	var workers sync.WaitGroup
 	defer workers.Wait()
 	defer cancel()
@@ -93,6 +97,7 @@ func (r *Replica) serve(ctx context.Context, number uint64) error {
 		return err
 	}
 	t.measureOutboxes(layout.All())
+	t.takeOverLeases()
 	r.term.Store(t)
 	defer r.term.Store(nil)
 	r.metrics.leader.Set(1)
@@ -109,6 +114,7 @@ func (r *Replica) serve(ctx context.Context, number uint64) error {
 		}
 	}
 	workers.Go(t.measure)
+	workers.Go(func() { t.sweepLeases(ctx) })
 	if r.cfg.Lead != nil {
 		workers.Go(func() { r.cfg.Lead(ctx, r.cfg.Shard) })
 	}
@@ -174,6 +180,7 @@ func (t *term) commit() error {
 		return errDisputed
 	}
 	b := t.queue.take()
+	b.entry.Silences = t.leases.takeSilences()
 	t.stamp(b.entry)
 	// Raft answers the future when the entry applies or the leader is deposed.
 	future := t.r.raft.Apply(encodeEntry(b.entry), 0)
@@ -265,6 +272,7 @@ func (t *term) publish(b batch, effects fsm.Effects) {
 	t.r.metrics.overBudget.Add(float64(effects.OverBudget))
 	t.r.state.read(func(m *fsm.Machine) {
 		t.r.metrics.answerBytes.Set(float64(m.AnswerBytes()))
+		t.leases.adopt(m, b.entry.Renewals, effects.Renewed)
 		b.finish(m, effects.Renewed)
 	})
 	t.r.metrics.pending.Set(float64(t.queue.answer(effects.Answers)))

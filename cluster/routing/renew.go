@@ -48,16 +48,17 @@ type renewalBatch struct {
 // Renew renews a lease. It returns the row after the entry, and whether the
 // epoch was accepted.
 func (r *Router) Renew(ctx context.Context, k fsm.Key, epoch uint64) (fsm.Row, bool, error) {
-	return r.renew(ctx, k, epoch, func(to *route) *renewals { return &to.renewals })
+	return r.renew(ctx, &pb.Renewal{Key: []byte(k), Epoch: epoch}, func(to *route) *renewals { return &to.renewals })
 }
 
-// RenewUnhurried is [Router.Renew] for a caller who can wait a little, so that a steady
-// stream of renewals costs a few commits a second.
+// RenewUnhurried is [Router.Renew] for a caller who can wait a little, and who renews
+// each second. The lease is delegated if it can be, so that a steady stream costs no commit.
 func (r *Router) RenewUnhurried(ctx context.Context, k fsm.Key, epoch uint64) (fsm.Row, bool, error) {
-	return r.renew(ctx, k, epoch, func(to *route) *renewals { return &to.unhurried })
+	return r.renew(ctx, &pb.Renewal{Key: []byte(k), Epoch: epoch, Delegate: true}, func(to *route) *renewals { return &to.unhurried })
 }
 
-func (r *Router) renew(ctx context.Context, k fsm.Key, epoch uint64, lane func(*route) *renewals) (fsm.Row, bool, error) {
+func (r *Router) renew(ctx context.Context, renewal *pb.Renewal, lane func(*route) *renewals) (fsm.Row, bool, error) {
+	k := fsm.Key(renewal.Key)
 	if err := checkKey(k); err != nil {
 		return fsm.Row{}, false, err
 	}
@@ -67,7 +68,7 @@ func (r *Router) renew(ctx context.Context, k fsm.Key, epoch uint64, lane func(*
 	}
 	s := t.layout.ShardOf(k)
 	all := lane(t.routes[s])
-	b, i := all.join(r, t.layout, s, &pb.Renewal{Key: []byte(k), Epoch: epoch})
+	b, i := all.join(r, t.layout, s, renewal)
 	select {
 	case <-b.done:
 	case <-ctx.Done():
@@ -75,7 +76,7 @@ func (r *Router) renew(ctx context.Context, k fsm.Key, epoch uint64, lane func(*
 		return fsm.Row{}, false, fmt.Errorf("%w: no answer from shard %d: %w", ErrUnavailable, s, ctx.Err())
 	}
 	if errors.Is(b.err, ErrSplit) {
-		return r.renew(ctx, k, epoch, lane)
+		return r.renew(ctx, renewal, lane)
 	}
 	if b.err != nil {
 		return fsm.Row{}, false, b.err

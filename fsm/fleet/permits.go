@@ -100,9 +100,8 @@ func (f *fleet) hear(m *pb.InstanceNews) {
 		f.reap(p)
 		return
 	}
-	if m.Launched && p.PlacedAt != 0 {
-		f.build(p.Build).NoteStartup(max(f.tx.Now()-p.PlacedAt, 1))
-		p.PlacedAt = 0
+	if m.StartupTime != 0 {
+		f.build(p.Build).NoteStartup(m.StartupTime)
 	}
 	returned := p.Use == pb.Use_USE_BUSY && m.Use == pb.Use_USE_IDLE
 	if m.Region != nil {

@@ -59,7 +59,7 @@ func (f *fleet) spawnIn(region string, build *pb.BuildState, c *pb.Claim) obstac
 		return f.refine(why, region, build.Build, a)
 	}
 	host.Reserve(build.Build.Share())
-	p := &pb.Permit{InstanceId: f.newInstanceID(a.GetMatchId()), HostId: host.Id, Region: host.Region, Build: build.Build.Id, PlacedAt: f.tx.Now()}
+	p := &pb.Permit{InstanceId: f.newInstanceID(a.GetMatchId()), HostId: host.Id, Region: host.Region, Build: build.Build.Id}
 	f.countStart(a, p.Region, false)
 	if a == nil || a.Warm {
 		f.mark(p, pb.Use_USE_WARMING)
@@ -198,7 +198,7 @@ func (f *fleet) backOff(p *pb.Permit, why string) {
 	}
 }
 
-// forgetBackoffs drops the stale ones, and returns when the next one ends.
+// forgetBackoffs drops the stale ones, and returns when the next one ends or goes stale.
 func (f *fleet) forgetBackoffs() (next fsm.Time) {
 	f.Backoffs = slices.DeleteFunc(f.Backoffs, func(b *pb.Backoff) bool {
 		return f.build(b.Build) == nil || f.tx.Passed(fsm.After(b.WaitUntil, backoffMemory))
@@ -206,6 +206,8 @@ func (f *fleet) forgetBackoffs() (next fsm.Time) {
 	for _, b := range f.Backoffs {
 		if b.WaitUntil > f.tx.Now() {
 			next = fsm.Earliest(next, b.WaitUntil)
+		} else if !f.forgivesInFormat1() {
+			next = fsm.Earliest(next, fsm.After(b.WaitUntil, backoffMemory))
 		}
 	}
 	return next

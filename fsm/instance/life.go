@@ -30,6 +30,12 @@ func (i *instance) spawn(m *pb.Spawn) error {
 	return nil
 }
 
+// startupTime returns how long the instance has been spawning.
+func (i *instance) startupTime() int64 {
+	began := i.Deadline - i.fleet().StartupTimeout - slack
+	return max(i.tx.Now()-began, 1)
+}
+
 // shapeOf returns what an allocation asks of a server. With none, it is for the pool.
 func shapeOf(a *pb.Allocation) *pb.Shape {
 	return &pb.Shape{

@@ -37,7 +37,7 @@ func (i *instance) report(m *agentv1.ReportRequest) error {
 		i.SpawnCall, i.SpawnRequest = nil, nil
 	}
 	if m.Started && i.State == spawning {
-		i.news.Launched = true
+		i.news.Launched, i.news.StartupTime = true, i.startupTime()
 		i.becomeReady()
 	}
 	if i.Allocation != nil && i.Allocation.MatchId == m.Match.GetMatchId() {

@@ -108,8 +108,7 @@ func review(tx *fsm.Tx, p *pb.RoomPermits) {
 	case limit == 0:
 		p.Out, p.Counting = 0, false
 	case p.Terms == nil:
-		p.Counts, p.Counting = p.Counts+1, true
-		terms = &pb.PermitTerms{Count: p.Counts, Limit: limit}
+		terms, p.Counting = &pb.PermitTerms{Count: tx.Next(), Limit: limit}, true
 	default:
 		terms = &pb.PermitTerms{Count: p.Terms.Count, Limit: limit, Block: blockFor(p, limit, int32(tx.Layout().Shards))}
 	}

@@ -425,7 +425,9 @@ type Progress struct {
 	// The builds that have just failed to launch for it, each on one host. See Build.On.
 	FailedLaunches []string `protobuf:"bytes,6,rep,name=failed_launches,json=failedLaunches,proto3" json:"failed_launches,omitempty"`
 	// Those that have failed it in another way. It takes one only if nothing else is free.
-	Suspects      []string `protobuf:"bytes,7,rep,name=suspects,proto3" json:"suspects,omitempty"`
+	Suspects []string `protobuf:"bytes,7,rep,name=suspects,proto3" json:"suspects,omitempty"`
+	// Its match has sent it straight to an instance that was on loan.
+	Borrows       bool `protobuf:"varint,120,opt,name=borrows,proto3" json:"borrows,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -528,6 +530,13 @@ func (x *Progress) GetSuspects() []string {
 		return x.Suspects
 	}
 	return nil
+}
+
+func (x *Progress) GetBorrows() bool {
+	if x != nil {
+		return x.Borrows
+	}
+	return false
 }
 
 // Claim is an allocation while a fleet has it, with its call, if any, parked.
@@ -877,7 +886,7 @@ const file_fsm_pb_allocation_proto_rawDesc = "" +
 	"\rother_parties\x18\x03 \x01(\v2\x11.lobby.state.RestB\x04\xa0\xb6\x1c\x02R\fotherParties\x12\x1a\n" +
 	"\bbackfill\x18\x02 \x01(\bR\bbackfill\x12/\n" +
 	"\x06common\x18\x04 \x03(\v2\x11.lobby.state.PairB\x04\xa0\xb6\x1c\x02R\x06common\x12-\n" +
-	"\x0flists_occupants\x18\x05 \x01(\bB\x04\xa0\xb6\x1c\x02R\x0elistsOccupants:\a\x9d\xb6\x1c,\xb5\x89\xf8\"\xec\x02\n" +
+	"\x0flists_occupants\x18\x05 \x01(\bB\x04\xa0\xb6\x1c\x02R\x0elistsOccupants:\a\x9d\xb6\x1c,\xb5\x89\xf8\"\x8c\x03\n" +
 	"\bProgress\x12\x16\n" +
 	"\x06fleets\x18\x01 \x03(\tR\x06fleets\x12\x14\n" +
 	"\x05asked\x18\x02 \x01(\x05R\x05asked\x12\x14\n" +
@@ -888,7 +897,8 @@ const file_fsm_pb_allocation_proto_rawDesc = "" +
 	"\bfailures\x18\x04 \x01(\x05R\bfailures\x12-\n" +
 	"\aor_else\x18\x05 \x01(\v2\x14.lobby.state.RefusalR\x06orElse\x12-\n" +
 	"\x0ffailed_launches\x18\x06 \x03(\tB\x04\xa0\xb6\x1c\x02R\x0efailedLaunches\x12 \n" +
-	"\bsuspects\x18\a \x03(\tB\x04\xa0\xb6\x1c\x02R\bsuspects:\a\x9d\xb6\x1c\x7f\x82dFB\b\n" +
+	"\bsuspects\x18\a \x03(\tB\x04\xa0\xb6\x1c\x02R\bsuspects\x12\x1e\n" +
+	"\aborrows\x18x \x01(\bB\x04\xa0\xb6\x1c\x02R\aborrows:\a\x9d\xb6\x1c\x7f\x82dFB\b\n" +
 	"\x06_since\"v\n" +
 	"\x05Claim\x127\n" +
 	"\n" +

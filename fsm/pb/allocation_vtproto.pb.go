@@ -372,6 +372,18 @@ func (m *Progress) MarshalToSizedBufferVT(dAtA []byte) (int, error) {
 		i -= len(m.unknownFields)
 		copy(dAtA[i:], m.unknownFields)
 	}
+	if m.Borrows {
+		i--
+		if m.Borrows {
+			dAtA[i] = 1
+		} else {
+			dAtA[i] = 0
+		}
+		i--
+		dAtA[i] = 0x7
+		i--
+		dAtA[i] = 0xc0
+	}
 	if m.WidensAt != 0 {
 		i = protohelpers.EncodeVarint(dAtA, i, uint64(m.WidensAt))
 		i--
@@ -957,6 +969,9 @@ func (m *Progress) SizeVT() (n int) {
 	}
 	if m.WidensAt != 0 {
 		n += 2 + protohelpers.SizeOfVarint(uint64(m.WidensAt))
+	}
+	if m.Borrows {
+		n += 3
 	}
 	n += len(m.unknownFields)
 	return n
@@ -2230,6 +2245,26 @@ func (m *Progress) UnmarshalVT(dAtA []byte) error {
 					break
 				}
 			}
+		case 120:
+			if wireType != 0 {
+				return fmt.Errorf("proto: wrong wireType = %d for field Borrows", wireType)
+			}
+			var v int
+			for shift := uint(0); ; shift += 7 {
+				if shift >= 64 {
+					return protohelpers.ErrIntOverflow
+				}
+				if iNdEx >= l {
+					return io.ErrUnexpectedEOF
+				}
+				b := dAtA[iNdEx]
+				iNdEx++
+				v |= int(b&0x7F) << shift
+				if b < 0x80 {
+					break
+				}
+			}
+			m.Borrows = bool(v != 0)
 		default:
 			iNdEx = preIndex
 			skippy, err := protohelpers.Skip(dAtA[iNdEx:])

@@ -42,7 +42,8 @@ type Entry struct {
 	// The proposer's fsm.Rules.Defaults, if they are not those that the shard has.
 	Defaults []byte `protobuf:"bytes,10,opt,name=defaults,proto3" json:"defaults,omitempty"`
 	// If this is twice the shard's number of data shards, the shard splits before all else.
-	Shards        uint32 `protobuf:"varint,11,opt,name=shards,proto3" json:"shards,omitempty"`
+	Shards        uint32     `protobuf:"varint,11,opt,name=shards,proto3" json:"shards,omitempty"`
+	Silences      []*Silence `protobuf:"bytes,120,rep,name=silences,proto3" json:"silences,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -154,6 +155,13 @@ func (x *Entry) GetShards() uint32 {
 	return 0
 }
 
+func (x *Entry) GetSilences() []*Silence {
+	if x != nil {
+		return x.Silences
+	}
+	return nil
+}
+
 // Position names a state: replicas with equal `entries` have equal `hash`.
 type Position struct {
 	state         protoimpl.MessageState `protogen:"open.v1"`
@@ -209,9 +217,11 @@ func (x *Position) GetHash() uint64 {
 
 // Renewal is a heartbeat for the lease of one entity.
 type Renewal struct {
-	state         protoimpl.MessageState `protogen:"open.v1"`
-	Key           []byte                 `protobuf:"bytes,1,opt,name=key,proto3" json:"key,omitempty"`
-	Epoch         uint64                 `protobuf:"varint,2,opt,name=epoch,proto3" json:"epoch,omitempty"`
+	state protoimpl.MessageState `protogen:"open.v1"`
+	Key   []byte                 `protobuf:"bytes,1,opt,name=key,proto3" json:"key,omitempty"`
+	Epoch uint64                 `protobuf:"varint,2,opt,name=epoch,proto3" json:"epoch,omitempty"`
+	// The lease stops running, and the shard's leader takes its heartbeats outside the log.
+	Delegate      bool `protobuf:"varint,3,opt,name=delegate,proto3" json:"delegate,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -260,6 +270,67 @@ func (x *Renewal) GetEpoch() uint64 {
 	return 0
 }
 
+func (x *Renewal) GetDelegate() bool {
+	if x != nil {
+		return x.Delegate
+	}
+	return false
+}
+
+// Silence makes a delegated lease run again, as from its last heartbeat.
+type Silence struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	Key   []byte                 `protobuf:"bytes,1,opt,name=key,proto3" json:"key,omitempty"`
+	// Nanoseconds for which the leader has certainly heard none.
+	Duration      int64 `protobuf:"varint,2,opt,name=duration,proto3" json:"duration,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *Silence) Reset() {
+	*x = Silence{}
+	mi := &file_fsm_pb_engine_proto_msgTypes[3]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *Silence) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*Silence) ProtoMessage() {}
+
+func (x *Silence) ProtoReflect() protoreflect.Message {
+	mi := &file_fsm_pb_engine_proto_msgTypes[3]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use Silence.ProtoReflect.Descriptor instead.
+func (*Silence) Descriptor() ([]byte, []int) {
+	return file_fsm_pb_engine_proto_rawDescGZIP(), []int{3}
+}
+
+func (x *Silence) GetKey() []byte {
+	if x != nil {
+		return x.Key
+	}
+	return nil
+}
+
+func (x *Silence) GetDuration() int64 {
+	if x != nil {
+		return x.Duration
+	}
+	return 0
+}
+
 // Envelope is a message on its way to an entity.
 type Envelope struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
@@ -274,7 +345,7 @@ type Envelope struct {
 
 func (x *Envelope) Reset() {
 	*x = Envelope{}
-	mi := &file_fsm_pb_engine_proto_msgTypes[3]
+	mi := &file_fsm_pb_engine_proto_msgTypes[4]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -286,7 +357,7 @@ func (x *Envelope) String() string {
 func (*Envelope) ProtoMessage() {}
 
 func (x *Envelope) ProtoReflect() protoreflect.Message {
-	mi := &file_fsm_pb_engine_proto_msgTypes[3]
+	mi := &file_fsm_pb_engine_proto_msgTypes[4]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -299,7 +370,7 @@ func (x *Envelope) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Envelope.ProtoReflect.Descriptor instead.
 func (*Envelope) Descriptor() ([]byte, []int) {
-	return file_fsm_pb_engine_proto_rawDescGZIP(), []int{3}
+	return file_fsm_pb_engine_proto_rawDescGZIP(), []int{4}
 }
 
 func (x *Envelope) GetTo() []byte {
@@ -362,7 +433,7 @@ type Call struct {
 
 func (x *Call) Reset() {
 	*x = Call{}
-	mi := &file_fsm_pb_engine_proto_msgTypes[4]
+	mi := &file_fsm_pb_engine_proto_msgTypes[5]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -374,7 +445,7 @@ func (x *Call) String() string {
 func (*Call) ProtoMessage() {}
 
 func (x *Call) ProtoReflect() protoreflect.Message {
-	mi := &file_fsm_pb_engine_proto_msgTypes[4]
+	mi := &file_fsm_pb_engine_proto_msgTypes[5]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -387,7 +458,7 @@ func (x *Call) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Call.ProtoReflect.Descriptor instead.
 func (*Call) Descriptor() ([]byte, []int) {
-	return file_fsm_pb_engine_proto_rawDescGZIP(), []int{4}
+	return file_fsm_pb_engine_proto_rawDescGZIP(), []int{5}
 }
 
 func (x *Call) GetOrigin() []byte {
@@ -476,7 +547,7 @@ type Answer struct {
 
 func (x *Answer) Reset() {
 	*x = Answer{}
-	mi := &file_fsm_pb_engine_proto_msgTypes[5]
+	mi := &file_fsm_pb_engine_proto_msgTypes[6]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -488,7 +559,7 @@ func (x *Answer) String() string {
 func (*Answer) ProtoMessage() {}
 
 func (x *Answer) ProtoReflect() protoreflect.Message {
-	mi := &file_fsm_pb_engine_proto_msgTypes[5]
+	mi := &file_fsm_pb_engine_proto_msgTypes[6]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -501,7 +572,7 @@ func (x *Answer) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Answer.ProtoReflect.Descriptor instead.
 func (*Answer) Descriptor() ([]byte, []int) {
-	return file_fsm_pb_engine_proto_rawDescGZIP(), []int{5}
+	return file_fsm_pb_engine_proto_rawDescGZIP(), []int{6}
 }
 
 func (x *Answer) GetCall() *Call {
@@ -557,7 +628,7 @@ type Refusal struct {
 
 func (x *Refusal) Reset() {
 	*x = Refusal{}
-	mi := &file_fsm_pb_engine_proto_msgTypes[6]
+	mi := &file_fsm_pb_engine_proto_msgTypes[7]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -569,7 +640,7 @@ func (x *Refusal) String() string {
 func (*Refusal) ProtoMessage() {}
 
 func (x *Refusal) ProtoReflect() protoreflect.Message {
-	mi := &file_fsm_pb_engine_proto_msgTypes[6]
+	mi := &file_fsm_pb_engine_proto_msgTypes[7]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -582,7 +653,7 @@ func (x *Refusal) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Refusal.ProtoReflect.Descriptor instead.
 func (*Refusal) Descriptor() ([]byte, []int) {
-	return file_fsm_pb_engine_proto_rawDescGZIP(), []int{6}
+	return file_fsm_pb_engine_proto_rawDescGZIP(), []int{7}
 }
 
 func (x *Refusal) GetReason() string {
@@ -638,7 +709,7 @@ type Delivery struct {
 
 func (x *Delivery) Reset() {
 	*x = Delivery{}
-	mi := &file_fsm_pb_engine_proto_msgTypes[7]
+	mi := &file_fsm_pb_engine_proto_msgTypes[8]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -650,7 +721,7 @@ func (x *Delivery) String() string {
 func (*Delivery) ProtoMessage() {}
 
 func (x *Delivery) ProtoReflect() protoreflect.Message {
-	mi := &file_fsm_pb_engine_proto_msgTypes[7]
+	mi := &file_fsm_pb_engine_proto_msgTypes[8]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -663,7 +734,7 @@ func (x *Delivery) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Delivery.ProtoReflect.Descriptor instead.
 func (*Delivery) Descriptor() ([]byte, []int) {
-	return file_fsm_pb_engine_proto_rawDescGZIP(), []int{7}
+	return file_fsm_pb_engine_proto_rawDescGZIP(), []int{8}
 }
 
 func (x *Delivery) GetFrom() uint32 {
@@ -712,7 +783,7 @@ type Precedent struct {
 
 func (x *Precedent) Reset() {
 	*x = Precedent{}
-	mi := &file_fsm_pb_engine_proto_msgTypes[8]
+	mi := &file_fsm_pb_engine_proto_msgTypes[9]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -724,7 +795,7 @@ func (x *Precedent) String() string {
 func (*Precedent) ProtoMessage() {}
 
 func (x *Precedent) ProtoReflect() protoreflect.Message {
-	mi := &file_fsm_pb_engine_proto_msgTypes[8]
+	mi := &file_fsm_pb_engine_proto_msgTypes[9]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -737,7 +808,7 @@ func (x *Precedent) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Precedent.ProtoReflect.Descriptor instead.
 func (*Precedent) Descriptor() ([]byte, []int) {
-	return file_fsm_pb_engine_proto_rawDescGZIP(), []int{8}
+	return file_fsm_pb_engine_proto_rawDescGZIP(), []int{9}
 }
 
 func (x *Precedent) GetFrom() uint32 {
@@ -766,7 +837,7 @@ type Batch struct {
 
 func (x *Batch) Reset() {
 	*x = Batch{}
-	mi := &file_fsm_pb_engine_proto_msgTypes[9]
+	mi := &file_fsm_pb_engine_proto_msgTypes[10]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -778,7 +849,7 @@ func (x *Batch) String() string {
 func (*Batch) ProtoMessage() {}
 
 func (x *Batch) ProtoReflect() protoreflect.Message {
-	mi := &file_fsm_pb_engine_proto_msgTypes[9]
+	mi := &file_fsm_pb_engine_proto_msgTypes[10]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -791,7 +862,7 @@ func (x *Batch) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Batch.ProtoReflect.Descriptor instead.
 func (*Batch) Descriptor() ([]byte, []int) {
-	return file_fsm_pb_engine_proto_rawDescGZIP(), []int{9}
+	return file_fsm_pb_engine_proto_rawDescGZIP(), []int{10}
 }
 
 func (x *Batch) GetSeq() uint64 {
@@ -817,7 +888,7 @@ type Messages struct {
 
 func (x *Messages) Reset() {
 	*x = Messages{}
-	mi := &file_fsm_pb_engine_proto_msgTypes[10]
+	mi := &file_fsm_pb_engine_proto_msgTypes[11]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -829,7 +900,7 @@ func (x *Messages) String() string {
 func (*Messages) ProtoMessage() {}
 
 func (x *Messages) ProtoReflect() protoreflect.Message {
-	mi := &file_fsm_pb_engine_proto_msgTypes[10]
+	mi := &file_fsm_pb_engine_proto_msgTypes[11]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -842,7 +913,7 @@ func (x *Messages) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Messages.ProtoReflect.Descriptor instead.
 func (*Messages) Descriptor() ([]byte, []int) {
-	return file_fsm_pb_engine_proto_rawDescGZIP(), []int{10}
+	return file_fsm_pb_engine_proto_rawDescGZIP(), []int{11}
 }
 
 func (x *Messages) GetEnvelopes() []*Envelope {
@@ -863,7 +934,7 @@ type Ack struct {
 
 func (x *Ack) Reset() {
 	*x = Ack{}
-	mi := &file_fsm_pb_engine_proto_msgTypes[11]
+	mi := &file_fsm_pb_engine_proto_msgTypes[12]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -875,7 +946,7 @@ func (x *Ack) String() string {
 func (*Ack) ProtoMessage() {}
 
 func (x *Ack) ProtoReflect() protoreflect.Message {
-	mi := &file_fsm_pb_engine_proto_msgTypes[11]
+	mi := &file_fsm_pb_engine_proto_msgTypes[12]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -888,7 +959,7 @@ func (x *Ack) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Ack.ProtoReflect.Descriptor instead.
 func (*Ack) Descriptor() ([]byte, []int) {
-	return file_fsm_pb_engine_proto_rawDescGZIP(), []int{11}
+	return file_fsm_pb_engine_proto_rawDescGZIP(), []int{12}
 }
 
 func (x *Ack) GetTo() uint32 {
@@ -919,7 +990,7 @@ type Link struct {
 
 func (x *Link) Reset() {
 	*x = Link{}
-	mi := &file_fsm_pb_engine_proto_msgTypes[12]
+	mi := &file_fsm_pb_engine_proto_msgTypes[13]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -931,7 +1002,7 @@ func (x *Link) String() string {
 func (*Link) ProtoMessage() {}
 
 func (x *Link) ProtoReflect() protoreflect.Message {
-	mi := &file_fsm_pb_engine_proto_msgTypes[12]
+	mi := &file_fsm_pb_engine_proto_msgTypes[13]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -944,7 +1015,7 @@ func (x *Link) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Link.ProtoReflect.Descriptor instead.
 func (*Link) Descriptor() ([]byte, []int) {
-	return file_fsm_pb_engine_proto_rawDescGZIP(), []int{12}
+	return file_fsm_pb_engine_proto_rawDescGZIP(), []int{13}
 }
 
 func (x *Link) GetSent() uint64 {
@@ -992,7 +1063,7 @@ type StoredAnswer struct {
 
 func (x *StoredAnswer) Reset() {
 	*x = StoredAnswer{}
-	mi := &file_fsm_pb_engine_proto_msgTypes[13]
+	mi := &file_fsm_pb_engine_proto_msgTypes[14]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1004,7 +1075,7 @@ func (x *StoredAnswer) String() string {
 func (*StoredAnswer) ProtoMessage() {}
 
 func (x *StoredAnswer) ProtoReflect() protoreflect.Message {
-	mi := &file_fsm_pb_engine_proto_msgTypes[13]
+	mi := &file_fsm_pb_engine_proto_msgTypes[14]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1017,7 +1088,7 @@ func (x *StoredAnswer) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use StoredAnswer.ProtoReflect.Descriptor instead.
 func (*StoredAnswer) Descriptor() ([]byte, []int) {
-	return file_fsm_pb_engine_proto_rawDescGZIP(), []int{13}
+	return file_fsm_pb_engine_proto_rawDescGZIP(), []int{14}
 }
 
 func (x *StoredAnswer) GetDigest() uint64 {
@@ -1078,7 +1149,7 @@ type Budgets struct {
 
 func (x *Budgets) Reset() {
 	*x = Budgets{}
-	mi := &file_fsm_pb_engine_proto_msgTypes[14]
+	mi := &file_fsm_pb_engine_proto_msgTypes[15]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1090,7 +1161,7 @@ func (x *Budgets) String() string {
 func (*Budgets) ProtoMessage() {}
 
 func (x *Budgets) ProtoReflect() protoreflect.Message {
-	mi := &file_fsm_pb_engine_proto_msgTypes[14]
+	mi := &file_fsm_pb_engine_proto_msgTypes[15]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1103,7 +1174,7 @@ func (x *Budgets) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Budgets.ProtoReflect.Descriptor instead.
 func (*Budgets) Descriptor() ([]byte, []int) {
-	return file_fsm_pb_engine_proto_rawDescGZIP(), []int{14}
+	return file_fsm_pb_engine_proto_rawDescGZIP(), []int{15}
 }
 
 func (x *Budgets) GetShard() int64 {
@@ -1148,7 +1219,7 @@ type Retention struct {
 
 func (x *Retention) Reset() {
 	*x = Retention{}
-	mi := &file_fsm_pb_engine_proto_msgTypes[15]
+	mi := &file_fsm_pb_engine_proto_msgTypes[16]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1160,7 +1231,7 @@ func (x *Retention) String() string {
 func (*Retention) ProtoMessage() {}
 
 func (x *Retention) ProtoReflect() protoreflect.Message {
-	mi := &file_fsm_pb_engine_proto_msgTypes[15]
+	mi := &file_fsm_pb_engine_proto_msgTypes[16]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1173,7 +1244,7 @@ func (x *Retention) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Retention.ProtoReflect.Descriptor instead.
 func (*Retention) Descriptor() ([]byte, []int) {
-	return file_fsm_pb_engine_proto_rawDescGZIP(), []int{15}
+	return file_fsm_pb_engine_proto_rawDescGZIP(), []int{16}
 }
 
 func (x *Retention) GetCurrent() int64 {
@@ -1207,7 +1278,7 @@ type Lock struct {
 
 func (x *Lock) Reset() {
 	*x = Lock{}
-	mi := &file_fsm_pb_engine_proto_msgTypes[16]
+	mi := &file_fsm_pb_engine_proto_msgTypes[17]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1219,7 +1290,7 @@ func (x *Lock) String() string {
 func (*Lock) ProtoMessage() {}
 
 func (x *Lock) ProtoReflect() protoreflect.Message {
-	mi := &file_fsm_pb_engine_proto_msgTypes[16]
+	mi := &file_fsm_pb_engine_proto_msgTypes[17]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1232,7 +1303,7 @@ func (x *Lock) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Lock.ProtoReflect.Descriptor instead.
 func (*Lock) Descriptor() ([]byte, []int) {
-	return file_fsm_pb_engine_proto_rawDescGZIP(), []int{16}
+	return file_fsm_pb_engine_proto_rawDescGZIP(), []int{17}
 }
 
 func (x *Lock) GetInbox() []*Envelope {
@@ -1255,7 +1326,7 @@ type AwaitedAnswer struct {
 
 func (x *AwaitedAnswer) Reset() {
 	*x = AwaitedAnswer{}
-	mi := &file_fsm_pb_engine_proto_msgTypes[17]
+	mi := &file_fsm_pb_engine_proto_msgTypes[18]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1267,7 +1338,7 @@ func (x *AwaitedAnswer) String() string {
 func (*AwaitedAnswer) ProtoMessage() {}
 
 func (x *AwaitedAnswer) ProtoReflect() protoreflect.Message {
-	mi := &file_fsm_pb_engine_proto_msgTypes[17]
+	mi := &file_fsm_pb_engine_proto_msgTypes[18]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1280,7 +1351,7 @@ func (x *AwaitedAnswer) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use AwaitedAnswer.ProtoReflect.Descriptor instead.
 func (*AwaitedAnswer) Descriptor() ([]byte, []int) {
-	return file_fsm_pb_engine_proto_rawDescGZIP(), []int{17}
+	return file_fsm_pb_engine_proto_rawDescGZIP(), []int{18}
 }
 
 func (x *AwaitedAnswer) GetAnswer() *Answer {
@@ -1317,7 +1388,7 @@ type Barrier struct {
 
 func (x *Barrier) Reset() {
 	*x = Barrier{}
-	mi := &file_fsm_pb_engine_proto_msgTypes[18]
+	mi := &file_fsm_pb_engine_proto_msgTypes[19]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1329,7 +1400,7 @@ func (x *Barrier) String() string {
 func (*Barrier) ProtoMessage() {}
 
 func (x *Barrier) ProtoReflect() protoreflect.Message {
-	mi := &file_fsm_pb_engine_proto_msgTypes[18]
+	mi := &file_fsm_pb_engine_proto_msgTypes[19]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1342,7 +1413,7 @@ func (x *Barrier) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Barrier.ProtoReflect.Descriptor instead.
 func (*Barrier) Descriptor() ([]byte, []int) {
-	return file_fsm_pb_engine_proto_rawDescGZIP(), []int{18}
+	return file_fsm_pb_engine_proto_rawDescGZIP(), []int{19}
 }
 
 func (x *Barrier) GetFrom() uint32 {
@@ -1376,7 +1447,7 @@ type ActiveLayout struct {
 
 func (x *ActiveLayout) Reset() {
 	*x = ActiveLayout{}
-	mi := &file_fsm_pb_engine_proto_msgTypes[19]
+	mi := &file_fsm_pb_engine_proto_msgTypes[20]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1388,7 +1459,7 @@ func (x *ActiveLayout) String() string {
 func (*ActiveLayout) ProtoMessage() {}
 
 func (x *ActiveLayout) ProtoReflect() protoreflect.Message {
-	mi := &file_fsm_pb_engine_proto_msgTypes[19]
+	mi := &file_fsm_pb_engine_proto_msgTypes[20]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1401,7 +1472,7 @@ func (x *ActiveLayout) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ActiveLayout.ProtoReflect.Descriptor instead.
 func (*ActiveLayout) Descriptor() ([]byte, []int) {
-	return file_fsm_pb_engine_proto_rawDescGZIP(), []int{19}
+	return file_fsm_pb_engine_proto_rawDescGZIP(), []int{20}
 }
 
 func (x *ActiveLayout) GetShards() uint32 {
@@ -1424,7 +1495,7 @@ type ActiveFormat struct {
 
 func (x *ActiveFormat) Reset() {
 	*x = ActiveFormat{}
-	mi := &file_fsm_pb_engine_proto_msgTypes[20]
+	mi := &file_fsm_pb_engine_proto_msgTypes[21]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1436,7 +1507,7 @@ func (x *ActiveFormat) String() string {
 func (*ActiveFormat) ProtoMessage() {}
 
 func (x *ActiveFormat) ProtoReflect() protoreflect.Message {
-	mi := &file_fsm_pb_engine_proto_msgTypes[20]
+	mi := &file_fsm_pb_engine_proto_msgTypes[21]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1449,7 +1520,7 @@ func (x *ActiveFormat) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ActiveFormat.ProtoReflect.Descriptor instead.
 func (*ActiveFormat) Descriptor() ([]byte, []int) {
-	return file_fsm_pb_engine_proto_rawDescGZIP(), []int{20}
+	return file_fsm_pb_engine_proto_rawDescGZIP(), []int{21}
 }
 
 func (x *ActiveFormat) GetFormat() uint32 {
@@ -1480,7 +1551,7 @@ type Migration struct {
 
 func (x *Migration) Reset() {
 	*x = Migration{}
-	mi := &file_fsm_pb_engine_proto_msgTypes[21]
+	mi := &file_fsm_pb_engine_proto_msgTypes[22]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1492,7 +1563,7 @@ func (x *Migration) String() string {
 func (*Migration) ProtoMessage() {}
 
 func (x *Migration) ProtoReflect() protoreflect.Message {
-	mi := &file_fsm_pb_engine_proto_msgTypes[21]
+	mi := &file_fsm_pb_engine_proto_msgTypes[22]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1505,7 +1576,7 @@ func (x *Migration) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Migration.ProtoReflect.Descriptor instead.
 func (*Migration) Descriptor() ([]byte, []int) {
-	return file_fsm_pb_engine_proto_rawDescGZIP(), []int{21}
+	return file_fsm_pb_engine_proto_rawDescGZIP(), []int{22}
 }
 
 func (x *Migration) GetFrom() uint32 {
@@ -1541,7 +1612,7 @@ type Rest struct {
 
 func (x *Rest) Reset() {
 	*x = Rest{}
-	mi := &file_fsm_pb_engine_proto_msgTypes[22]
+	mi := &file_fsm_pb_engine_proto_msgTypes[23]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1553,7 +1624,7 @@ func (x *Rest) String() string {
 func (*Rest) ProtoMessage() {}
 
 func (x *Rest) ProtoReflect() protoreflect.Message {
-	mi := &file_fsm_pb_engine_proto_msgTypes[22]
+	mi := &file_fsm_pb_engine_proto_msgTypes[23]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1566,7 +1637,7 @@ func (x *Rest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Rest.ProtoReflect.Descriptor instead.
 func (*Rest) Descriptor() ([]byte, []int) {
-	return file_fsm_pb_engine_proto_rawDescGZIP(), []int{22}
+	return file_fsm_pb_engine_proto_rawDescGZIP(), []int{23}
 }
 
 func (x *Rest) GetCount() int32 {
@@ -1593,7 +1664,7 @@ type Sum struct {
 
 func (x *Sum) Reset() {
 	*x = Sum{}
-	mi := &file_fsm_pb_engine_proto_msgTypes[23]
+	mi := &file_fsm_pb_engine_proto_msgTypes[24]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1605,7 +1676,7 @@ func (x *Sum) String() string {
 func (*Sum) ProtoMessage() {}
 
 func (x *Sum) ProtoReflect() protoreflect.Message {
-	mi := &file_fsm_pb_engine_proto_msgTypes[23]
+	mi := &file_fsm_pb_engine_proto_msgTypes[24]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1618,7 +1689,7 @@ func (x *Sum) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Sum.ProtoReflect.Descriptor instead.
 func (*Sum) Descriptor() ([]byte, []int) {
-	return file_fsm_pb_engine_proto_rawDescGZIP(), []int{23}
+	return file_fsm_pb_engine_proto_rawDescGZIP(), []int{24}
 }
 
 func (x *Sum) GetName() string {
@@ -1652,7 +1723,7 @@ type Row struct {
 
 func (x *Row) Reset() {
 	*x = Row{}
-	mi := &file_fsm_pb_engine_proto_msgTypes[24]
+	mi := &file_fsm_pb_engine_proto_msgTypes[25]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1664,7 +1735,7 @@ func (x *Row) String() string {
 func (*Row) ProtoMessage() {}
 
 func (x *Row) ProtoReflect() protoreflect.Message {
-	mi := &file_fsm_pb_engine_proto_msgTypes[24]
+	mi := &file_fsm_pb_engine_proto_msgTypes[25]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1677,7 +1748,7 @@ func (x *Row) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Row.ProtoReflect.Descriptor instead.
 func (*Row) Descriptor() ([]byte, []int) {
-	return file_fsm_pb_engine_proto_rawDescGZIP(), []int{24}
+	return file_fsm_pb_engine_proto_rawDescGZIP(), []int{25}
 }
 
 func (x *Row) GetKey() []byte {
@@ -1752,7 +1823,7 @@ type SnapshotHeader struct {
 
 func (x *SnapshotHeader) Reset() {
 	*x = SnapshotHeader{}
-	mi := &file_fsm_pb_engine_proto_msgTypes[25]
+	mi := &file_fsm_pb_engine_proto_msgTypes[26]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1764,7 +1835,7 @@ func (x *SnapshotHeader) String() string {
 func (*SnapshotHeader) ProtoMessage() {}
 
 func (x *SnapshotHeader) ProtoReflect() protoreflect.Message {
-	mi := &file_fsm_pb_engine_proto_msgTypes[25]
+	mi := &file_fsm_pb_engine_proto_msgTypes[26]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1777,7 +1848,7 @@ func (x *SnapshotHeader) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use SnapshotHeader.ProtoReflect.Descriptor instead.
 func (*SnapshotHeader) Descriptor() ([]byte, []int) {
-	return file_fsm_pb_engine_proto_rawDescGZIP(), []int{25}
+	return file_fsm_pb_engine_proto_rawDescGZIP(), []int{26}
 }
 
 func (x *SnapshotHeader) GetFormat() uint32 {
@@ -1833,7 +1904,7 @@ var File_fsm_pb_engine_proto protoreflect.FileDescriptor
 
 const file_fsm_pb_engine_proto_rawDesc = "" +
 	"\n" +
-	"\x13fsm/pb/engine.proto\x12\vlobby.state\x1a\x13fsm/pb/number.proto\"\x87\x03\n" +
+	"\x13fsm/pb/engine.proto\x12\vlobby.state\x1a\x13fsm/pb/number.proto\"\xbf\x03\n" +
 	"\x05Entry\x12\x16\n" +
 	"\x06format\x18\x01 \x01(\rR\x06format\x12\x12\n" +
 	"\x04term\x18\x02 \x01(\x04R\x04term\x12\x18\n" +
@@ -1848,13 +1919,18 @@ const file_fsm_pb_engine_proto_rawDesc = "" +
 	"\x05calls\x18\t \x03(\v2\x15.lobby.state.EnvelopeR\x05calls\x12\x1a\n" +
 	"\bdefaults\x18\n" +
 	" \x01(\fR\bdefaults\x12\x16\n" +
-	"\x06shards\x18\v \x01(\rR\x06shards:\a\x9d\xb6\x1c\xff\"\x87i\"A\n" +
+	"\x06shards\x18\v \x01(\rR\x06shards\x126\n" +
+	"\bsilences\x18x \x03(\v2\x14.lobby.state.SilenceB\x04\xa0\xb6\x1c\x02R\bsilences:\a\x9d\xb6\x1c\xff\"\x87i\"A\n" +
 	"\bPosition\x12\x18\n" +
 	"\aentries\x18\x01 \x01(\x04R\aentries\x12\x12\n" +
-	"\x04hash\x18\x02 \x01(\x06R\x04hash:\a\x9d\xb6\x1co\xf1c\x11\":\n" +
+	"\x04hash\x18\x02 \x01(\x06R\x04hash:\a\x9d\xb6\x1co\xf1c\x11\"\\\n" +
 	"\aRenewal\x12\x10\n" +
 	"\x03key\x18\x01 \x01(\fR\x03key\x12\x14\n" +
-	"\x05epoch\x18\x02 \x01(\x04R\x05epoch:\a\x9d\xb6\x1c=\xc0/\x16\"r\n" +
+	"\x05epoch\x18\x02 \x01(\x04R\x05epoch\x12 \n" +
+	"\bdelegate\x18\x03 \x01(\bB\x04\xa0\xb6\x1c\x02R\bdelegate:\a\x9d\xb6\x1c=\xc0/\x16\"@\n" +
+	"\aSilence\x12\x10\n" +
+	"\x03key\x18\x01 \x01(\fR\x03key\x12\x1a\n" +
+	"\bduration\x18\x02 \x01(\x03R\bduration:\a\x9d\xb6\x1cs\x9d\x0eZ\"r\n" +
 	"\bEnvelope\x12\x0e\n" +
 	"\x02to\x18\x01 \x01(\fR\x02to\x12\x12\n" +
 	"\x04verb\x18\x02 \x01(\aR\x04verb\x12\x12\n" +
@@ -1982,60 +2058,62 @@ func file_fsm_pb_engine_proto_rawDescGZIP() []byte {
 	return file_fsm_pb_engine_proto_rawDescData
 }
 
-var file_fsm_pb_engine_proto_msgTypes = make([]protoimpl.MessageInfo, 26)
+var file_fsm_pb_engine_proto_msgTypes = make([]protoimpl.MessageInfo, 27)
 var file_fsm_pb_engine_proto_goTypes = []any{
 	(*Entry)(nil),          // 0: lobby.state.Entry
 	(*Position)(nil),       // 1: lobby.state.Position
 	(*Renewal)(nil),        // 2: lobby.state.Renewal
-	(*Envelope)(nil),       // 3: lobby.state.Envelope
-	(*Call)(nil),           // 4: lobby.state.Call
-	(*Answer)(nil),         // 5: lobby.state.Answer
-	(*Refusal)(nil),        // 6: lobby.state.Refusal
-	(*Delivery)(nil),       // 7: lobby.state.Delivery
-	(*Precedent)(nil),      // 8: lobby.state.Precedent
-	(*Batch)(nil),          // 9: lobby.state.Batch
-	(*Messages)(nil),       // 10: lobby.state.Messages
-	(*Ack)(nil),            // 11: lobby.state.Ack
-	(*Link)(nil),           // 12: lobby.state.Link
-	(*StoredAnswer)(nil),   // 13: lobby.state.StoredAnswer
-	(*Budgets)(nil),        // 14: lobby.state.Budgets
-	(*Retention)(nil),      // 15: lobby.state.Retention
-	(*Lock)(nil),           // 16: lobby.state.Lock
-	(*AwaitedAnswer)(nil),  // 17: lobby.state.AwaitedAnswer
-	(*Barrier)(nil),        // 18: lobby.state.Barrier
-	(*ActiveLayout)(nil),   // 19: lobby.state.ActiveLayout
-	(*ActiveFormat)(nil),   // 20: lobby.state.ActiveFormat
-	(*Migration)(nil),      // 21: lobby.state.Migration
-	(*Rest)(nil),           // 22: lobby.state.Rest
-	(*Sum)(nil),            // 23: lobby.state.Sum
-	(*Row)(nil),            // 24: lobby.state.Row
-	(*SnapshotHeader)(nil), // 25: lobby.state.SnapshotHeader
+	(*Silence)(nil),        // 3: lobby.state.Silence
+	(*Envelope)(nil),       // 4: lobby.state.Envelope
+	(*Call)(nil),           // 5: lobby.state.Call
+	(*Answer)(nil),         // 6: lobby.state.Answer
+	(*Refusal)(nil),        // 7: lobby.state.Refusal
+	(*Delivery)(nil),       // 8: lobby.state.Delivery
+	(*Precedent)(nil),      // 9: lobby.state.Precedent
+	(*Batch)(nil),          // 10: lobby.state.Batch
+	(*Messages)(nil),       // 11: lobby.state.Messages
+	(*Ack)(nil),            // 12: lobby.state.Ack
+	(*Link)(nil),           // 13: lobby.state.Link
+	(*StoredAnswer)(nil),   // 14: lobby.state.StoredAnswer
+	(*Budgets)(nil),        // 15: lobby.state.Budgets
+	(*Retention)(nil),      // 16: lobby.state.Retention
+	(*Lock)(nil),           // 17: lobby.state.Lock
+	(*AwaitedAnswer)(nil),  // 18: lobby.state.AwaitedAnswer
+	(*Barrier)(nil),        // 19: lobby.state.Barrier
+	(*ActiveLayout)(nil),   // 20: lobby.state.ActiveLayout
+	(*ActiveFormat)(nil),   // 21: lobby.state.ActiveFormat
+	(*Migration)(nil),      // 22: lobby.state.Migration
+	(*Rest)(nil),           // 23: lobby.state.Rest
+	(*Sum)(nil),            // 24: lobby.state.Sum
+	(*Row)(nil),            // 25: lobby.state.Row
+	(*SnapshotHeader)(nil), // 26: lobby.state.SnapshotHeader
 }
 var file_fsm_pb_engine_proto_depIdxs = []int32{
 	1,  // 0: lobby.state.Entry.check:type_name -> lobby.state.Position
-	11, // 1: lobby.state.Entry.acks:type_name -> lobby.state.Ack
+	12, // 1: lobby.state.Entry.acks:type_name -> lobby.state.Ack
 	2,  // 2: lobby.state.Entry.renewals:type_name -> lobby.state.Renewal
-	7,  // 3: lobby.state.Entry.deliveries:type_name -> lobby.state.Delivery
-	3,  // 4: lobby.state.Entry.calls:type_name -> lobby.state.Envelope
-	4,  // 5: lobby.state.Envelope.call:type_name -> lobby.state.Call
-	4,  // 6: lobby.state.Answer.call:type_name -> lobby.state.Call
-	6,  // 7: lobby.state.Answer.refusal:type_name -> lobby.state.Refusal
-	6,  // 8: lobby.state.Refusal.cause:type_name -> lobby.state.Refusal
-	9,  // 9: lobby.state.Delivery.batches:type_name -> lobby.state.Batch
-	8,  // 10: lobby.state.Delivery.after:type_name -> lobby.state.Precedent
-	3,  // 11: lobby.state.Messages.envelopes:type_name -> lobby.state.Envelope
-	8,  // 12: lobby.state.Link.after:type_name -> lobby.state.Precedent
-	6,  // 13: lobby.state.StoredAnswer.refusal:type_name -> lobby.state.Refusal
-	3,  // 14: lobby.state.Lock.inbox:type_name -> lobby.state.Envelope
-	5,  // 15: lobby.state.AwaitedAnswer.answer:type_name -> lobby.state.Answer
-	21, // 16: lobby.state.ActiveFormat.migration:type_name -> lobby.state.Migration
-	23, // 17: lobby.state.Rest.sums:type_name -> lobby.state.Sum
-	1,  // 18: lobby.state.SnapshotHeader.position:type_name -> lobby.state.Position
-	19, // [19:19] is the sub-list for method output_type
-	19, // [19:19] is the sub-list for method input_type
-	19, // [19:19] is the sub-list for extension type_name
-	19, // [19:19] is the sub-list for extension extendee
-	0,  // [0:19] is the sub-list for field type_name
+	8,  // 3: lobby.state.Entry.deliveries:type_name -> lobby.state.Delivery
+	4,  // 4: lobby.state.Entry.calls:type_name -> lobby.state.Envelope
+	3,  // 5: lobby.state.Entry.silences:type_name -> lobby.state.Silence
+	5,  // 6: lobby.state.Envelope.call:type_name -> lobby.state.Call
+	5,  // 7: lobby.state.Answer.call:type_name -> lobby.state.Call
+	7,  // 8: lobby.state.Answer.refusal:type_name -> lobby.state.Refusal
+	7,  // 9: lobby.state.Refusal.cause:type_name -> lobby.state.Refusal
+	10, // 10: lobby.state.Delivery.batches:type_name -> lobby.state.Batch
+	9,  // 11: lobby.state.Delivery.after:type_name -> lobby.state.Precedent
+	4,  // 12: lobby.state.Messages.envelopes:type_name -> lobby.state.Envelope
+	9,  // 13: lobby.state.Link.after:type_name -> lobby.state.Precedent
+	7,  // 14: lobby.state.StoredAnswer.refusal:type_name -> lobby.state.Refusal
+	4,  // 15: lobby.state.Lock.inbox:type_name -> lobby.state.Envelope
+	6,  // 16: lobby.state.AwaitedAnswer.answer:type_name -> lobby.state.Answer
+	22, // 17: lobby.state.ActiveFormat.migration:type_name -> lobby.state.Migration
+	24, // 18: lobby.state.Rest.sums:type_name -> lobby.state.Sum
+	1,  // 19: lobby.state.SnapshotHeader.position:type_name -> lobby.state.Position
+	20, // [20:20] is the sub-list for method output_type
+	20, // [20:20] is the sub-list for method input_type
+	20, // [20:20] is the sub-list for extension type_name
+	20, // [20:20] is the sub-list for extension extendee
+	0,  // [0:20] is the sub-list for field type_name
 }
 
 func init() { file_fsm_pb_engine_proto_init() }
@@ -2050,7 +2128,7 @@ func file_fsm_pb_engine_proto_init() {
 			GoPackagePath: reflect.TypeOf(x{}).PkgPath(),
 			RawDescriptor: unsafe.Slice(unsafe.StringData(file_fsm_pb_engine_proto_rawDesc), len(file_fsm_pb_engine_proto_rawDesc)),
 			NumEnums:      0,
-			NumMessages:   26,
+			NumMessages:   27,
 			NumExtensions: 0,
 			NumServices:   0,
 		},

@@ -173,7 +173,9 @@ type Fleet struct {
 	// The regions in which it has hosts or instances, sorted by name.
 	Pools []*Pool `protobuf:"bytes,20,rep,name=pools,proto3" json:"pools,omitempty"`
 	// The builds for which it last looked where it has hosts. None has it look again.
-	Surveyed      []uint64 `protobuf:"varint,21,rep,packed,name=surveyed,proto3" json:"surveyed,omitempty"`
+	Surveyed []uint64 `protobuf:"varint,21,rep,packed,name=surveyed,proto3" json:"surveyed,omitempty"`
+	// The build whose idle instances may be on loan, or zero.
+	Lending       uint64 `protobuf:"varint,120,opt,name=lending,proto3" json:"lending,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -311,6 +313,13 @@ func (x *Fleet) GetSurveyed() []uint64 {
 		return x.Surveyed
 	}
 	return nil
+}
+
+func (x *Fleet) GetLending() uint64 {
+	if x != nil {
+		return x.Lending
+	}
+	return 0
 }
 
 // Pool is a fleet's warm pool in one region. Hosts that name no region are in the region "".
@@ -1377,8 +1386,6 @@ type Permit struct {
 	Use        Use                    `protobuf:"varint,5,opt,name=use,proto3,enum=lobby.state.Use" json:"use,omitempty"`
 	// Of an idle instance, if they are not those that its build declares.
 	Traits *agentv1.Traits `protobuf:"bytes,40,opt,name=traits,proto3" json:"traits,omitempty"`
-	// Until it has started, when it was placed.
-	PlacedAt int64 `protobuf:"varint,10,opt,name=placed_at,json=placedAt,proto3" json:"placed_at,omitempty"`
 	// It is leaving to make way for a request.
 	Yields bool `protobuf:"varint,11,opt,name=yields,proto3" json:"yields,omitempty"`
 	// While it has a match, that one's number among its build's, from 1.
@@ -1457,13 +1464,6 @@ func (x *Permit) GetTraits() *agentv1.Traits {
 		return x.Traits
 	}
 	return nil
-}
-
-func (x *Permit) GetPlacedAt() int64 {
-	if x != nil {
-		return x.PlacedAt
-	}
-	return 0
 }
 
 func (x *Permit) GetYields() bool {
@@ -1598,7 +1598,11 @@ type InstanceNews struct {
 	// How its match ended, if that is news.
 	MatchEnd MatchEnd `protobuf:"varint,90,opt,name=match_end,json=matchEnd,proto3,enum=lobby.state.MatchEnd" json:"match_end,omitempty"`
 	// It leaves the pool because its host is draining.
-	Displaced     bool `protobuf:"varint,75,opt,name=displaced,proto3" json:"displaced,omitempty"`
+	Displaced bool `protobuf:"varint,75,opt,name=displaced,proto3" json:"displaced,omitempty"`
+	// A match has taken it while it was on loan.
+	Borrowed bool `protobuf:"varint,120,opt,name=borrowed,proto3" json:"borrowed,omitempty"`
+	// With `launched`, how long that took. The control shard's own clock may have stood still.
+	StartupTime   int64 `protobuf:"varint,121,opt,name=startup_time,json=startupTime,proto3" json:"startup_time,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -1708,6 +1712,20 @@ func (x *InstanceNews) GetDisplaced() bool {
 		return x.Displaced
 	}
 	return false
+}
+
+func (x *InstanceNews) GetBorrowed() bool {
+	if x != nil {
+		return x.Borrowed
+	}
+	return false
+}
+
+func (x *InstanceNews) GetStartupTime() int64 {
+	if x != nil {
+		return x.StartupTime
+	}
+	return 0
 }
 
 // HostHasRoom tells a fleet that hosts may have room.
@@ -1942,7 +1960,7 @@ var File_fsm_pb_fleet_proto protoreflect.FileDescriptor
 
 const file_fsm_pb_fleet_proto_rawDesc = "" +
 	"\n" +
-	"\x12fsm/pb/fleet.proto\x12\vlobby.state\x1a\x17api/agentv1/agent.proto\x1a\x13fsm/pb/number.proto\x1a\x15fsm/pb/settings.proto\"\xe6\x04\n" +
+	"\x12fsm/pb/fleet.proto\x12\vlobby.state\x1a\x17api/agentv1/agent.proto\x1a\x13fsm/pb/number.proto\x1a\x15fsm/pb/settings.proto\"\x86\x05\n" +
 	"\x05Fleet\x126\n" +
 	"\bsettings\x18\x01 \x01(\v2\x1a.lobby.state.FleetSettingsR\bsettings\x12/\n" +
 	"\x06builds\x18\x02 \x03(\v2\x17.lobby.state.BuildStateR\x06builds\x12'\n" +
@@ -1963,7 +1981,8 @@ const file_fsm_pb_fleet_proto_rawDesc = "" +
 	" \x01(\x04R\tlastBuild\x12\x1c\n" +
 	"\x06wanted\x18\v \x03(\x04B\x04\xa0\xb6\x1c\x02R\x06wanted\x12-\n" +
 	"\x05pools\x18\x14 \x03(\v2\x11.lobby.state.PoolB\x04\xa0\xb6\x1c\x02R\x05pools\x12 \n" +
-	"\bsurveyed\x18\x15 \x03(\x04B\x04\xa0\xb6\x1c\x02R\bsurveyed:\a\x9d\xb6\x1c\x91\ue784\"\xbe\x02\n" +
+	"\bsurveyed\x18\x15 \x03(\x04B\x04\xa0\xb6\x1c\x02R\bsurveyed\x12\x1e\n" +
+	"\alending\x18x \x01(\x04B\x04\xa0\xb6\x1c\x02R\alending:\a\x9d\xb6\x1c\x91\ue784\"\xbe\x02\n" +
 	"\x04Pool\x12\x16\n" +
 	"\x06region\x18\x01 \x01(\tR\x06region\x12\x16\n" +
 	"\x06hosted\x18\x02 \x01(\bR\x06hosted\x12\x16\n" +
@@ -2062,7 +2081,7 @@ const file_fsm_pb_fleet_proto_rawDesc = "" +
 	"\bfailures\x18\x03 \x01(\x05R\bfailures\x12\x1d\n" +
 	"\n" +
 	"wait_until\x18\x04 \x01(\x03R\twaitUntil\x12\x1a\n" +
-	"\x05error\x18\x05 \x01(\tB\x04\xa0\xb6\x1c\x02R\x05error:\a\x9d\xb6\x1c\xee8Se\"\xb7\x02\n" +
+	"\x05error\x18\x05 \x01(\tB\x04\xa0\xb6\x1c\x02R\x05error:\a\x9d\xb6\x1c\xee8Se\"\x94\x02\n" +
 	"\x06Permit\x12\x1f\n" +
 	"\vinstance_id\x18\x01 \x01(\tR\n" +
 	"instanceId\x12\x17\n" +
@@ -2070,16 +2089,14 @@ const file_fsm_pb_fleet_proto_rawDesc = "" +
 	"\x06region\x18\x03 \x01(\tR\x06region\x12\x14\n" +
 	"\x05build\x18\x04 \x01(\x04R\x05build\x12\"\n" +
 	"\x03use\x18\x05 \x01(\x0e2\x10.lobby.state.UseR\x03use\x12.\n" +
-	"\x06traits\x18( \x01(\v2\x16.lobby.agent.v1.TraitsR\x06traits\x12!\n" +
-	"\tplaced_at\x18\n" +
-	" \x01(\x03B\x04\xa0\xb6\x1c\x02R\bplacedAt\x12\x1c\n" +
+	"\x06traits\x18( \x01(\v2\x16.lobby.agent.v1.TraitsR\x06traits\x12\x1c\n" +
 	"\x06yields\x18\v \x01(\bB\x04\xa0\xb6\x1c\x02R\x06yields\x12'\n" +
 	"\fmatch_number\x18Z \x01(\x04B\x04\xa0\xb6\x1c\x02R\vmatchNumber:\a\x9d\xb6\x1c\x0f\x81\xe0\xb0\"$\n" +
 	"\x05Place\x12\x12\n" +
 	"\x04name\x18\x01 \x01(\fR\x04name:\a\x9d\xb6\x1c\x1c\x00\xdc\x19\"x\n" +
 	"\tConfigure\x126\n" +
 	"\bsettings\x18\x01 \x01(\v2\x1a.lobby.state.FleetSettingsR\bsettings\x12*\n" +
-	"\x11join_token_secret\x18\x02 \x01(\tR\x0fjoinTokenSecret:\a\x9d\xb6\x1cw\xa3\r\x17\"\xb2\x03\n" +
+	"\x11join_token_secret\x18\x02 \x01(\tR\x0fjoinTokenSecret:\a\x9d\xb6\x1cw\xa3\r\x17\"\xfd\x03\n" +
 	"\fInstanceNews\x12\x1f\n" +
 	"\vinstance_id\x18\x01 \x01(\tR\n" +
 	"instanceId\x12\"\n" +
@@ -2093,7 +2110,9 @@ const file_fsm_pb_fleet_proto_rawDesc = "" +
 	"\x06traits\x18( \x01(\v2\x16.lobby.agent.v1.TraitsR\x06traits\x12!\n" +
 	"\x06region\x18\b \x01(\tB\x04\xa0\xb6\x1c\x02H\x00R\x06region\x88\x01\x01\x128\n" +
 	"\tmatch_end\x18Z \x01(\x0e2\x15.lobby.state.MatchEndB\x04\xa0\xb6\x1c\x02R\bmatchEnd\x12\"\n" +
-	"\tdisplaced\x18K \x01(\bB\x04\xa0\xb6\x1c\x02R\tdisplaced:\a\x9d\xb6\x1c\x98\xdd\xe6\xfcB\t\n" +
+	"\tdisplaced\x18K \x01(\bB\x04\xa0\xb6\x1c\x02R\tdisplaced\x12 \n" +
+	"\bborrowed\x18x \x01(\bB\x04\xa0\xb6\x1c\x02R\bborrowed\x12'\n" +
+	"\fstartup_time\x18y \x01(\x03B\x04\xa0\xb6\x1c\x02R\vstartupTime:\a\x9d\xb6\x1c\x98\xdd\xe6\xfcB\t\n" +
 	"\a_region\"\x16\n" +
 	"\vHostHasRoom:\a\x9d\xb6\x1c:\x8ei\xae\"/\n" +
 	"\vHostChanged\x12\x17\n" +

@@ -50,6 +50,13 @@ func (m *Fleet) MarshalToSizedBufferVT(dAtA []byte) (int, error) {
 		i -= len(m.unknownFields)
 		copy(dAtA[i:], m.unknownFields)
 	}
+	if m.Lending != 0 {
+		i = protohelpers.EncodeVarint(dAtA, i, uint64(m.Lending))
+		i--
+		dAtA[i] = 0x7
+		i--
+		dAtA[i] = 0xc0
+	}
 	if len(m.OtherLines) > 0 {
 		for iNdEx := len(m.OtherLines) - 1; iNdEx >= 0; iNdEx-- {
 			size, err := m.OtherLines[iNdEx].MarshalToSizedBufferVT(dAtA[:i])
@@ -1218,11 +1225,6 @@ func (m *Permit) MarshalToSizedBufferVT(dAtA []byte) (int, error) {
 		i--
 		dAtA[i] = 0x58
 	}
-	if m.PlacedAt != 0 {
-		i = protohelpers.EncodeVarint(dAtA, i, uint64(m.PlacedAt))
-		i--
-		dAtA[i] = 0x50
-	}
 	if m.Use != 0 {
 		i = protohelpers.EncodeVarint(dAtA, i, uint64(m.Use))
 		i--
@@ -1376,6 +1378,25 @@ func (m *InstanceNews) MarshalToSizedBufferVT(dAtA []byte) (int, error) {
 	if m.unknownFields != nil {
 		i -= len(m.unknownFields)
 		copy(dAtA[i:], m.unknownFields)
+	}
+	if m.StartupTime != 0 {
+		i = protohelpers.EncodeVarint(dAtA, i, uint64(m.StartupTime))
+		i--
+		dAtA[i] = 0x7
+		i--
+		dAtA[i] = 0xc8
+	}
+	if m.Borrowed {
+		i--
+		if m.Borrowed {
+			dAtA[i] = 1
+		} else {
+			dAtA[i] = 0
+		}
+		i--
+		dAtA[i] = 0x7
+		i--
+		dAtA[i] = 0xc0
 	}
 	if m.MatchEnd != 0 {
 		i = protohelpers.EncodeVarint(dAtA, i, uint64(m.MatchEnd))
@@ -1779,6 +1800,9 @@ func (m *Fleet) SizeVT() (n int) {
 			l = e.SizeVT()
 			n += 2 + l + protohelpers.SizeOfVarint(uint64(l))
 		}
+	}
+	if m.Lending != 0 {
+		n += 2 + protohelpers.SizeOfVarint(uint64(m.Lending))
 	}
 	n += len(m.unknownFields)
 	return n
@@ -2184,9 +2208,6 @@ func (m *Permit) SizeVT() (n int) {
 	if m.Use != 0 {
 		n += 1 + protohelpers.SizeOfVarint(uint64(m.Use))
 	}
-	if m.PlacedAt != 0 {
-		n += 1 + protohelpers.SizeOfVarint(uint64(m.PlacedAt))
-	}
 	if m.Yields {
 		n += 2
 	}
@@ -2288,6 +2309,12 @@ func (m *InstanceNews) SizeVT() (n int) {
 	}
 	if m.MatchEnd != 0 {
 		n += 2 + protohelpers.SizeOfVarint(uint64(m.MatchEnd))
+	}
+	if m.Borrowed {
+		n += 3
+	}
+	if m.StartupTime != 0 {
+		n += 2 + protohelpers.SizeOfVarint(uint64(m.StartupTime))
 	}
 	n += len(m.unknownFields)
 	return n
@@ -2917,6 +2944,25 @@ func (m *Fleet) UnmarshalVT(dAtA []byte) error {
 				return err
 			}
 			iNdEx = postIndex
+		case 120:
+			if wireType != 0 {
+				return fmt.Errorf("proto: wrong wireType = %d for field Lending", wireType)
+			}
+			m.Lending = 0
+			for shift := uint(0); ; shift += 7 {
+				if shift >= 64 {
+					return protohelpers.ErrIntOverflow
+				}
+				if iNdEx >= l {
+					return io.ErrUnexpectedEOF
+				}
+				b := dAtA[iNdEx]
+				iNdEx++
+				m.Lending |= uint64(b&0x7F) << shift
+				if b < 0x80 {
+					break
+				}
+			}
 		default:
 			iNdEx = preIndex
 			skippy, err := protohelpers.Skip(dAtA[iNdEx:])
@@ -5552,25 +5598,6 @@ func (m *Permit) UnmarshalVT(dAtA []byte) error {
 					break
 				}
 			}
-		case 10:
-			if wireType != 0 {
-				return fmt.Errorf("proto: wrong wireType = %d for field PlacedAt", wireType)
-			}
-			m.PlacedAt = 0
-			for shift := uint(0); ; shift += 7 {
-				if shift >= 64 {
-					return protohelpers.ErrIntOverflow
-				}
-				if iNdEx >= l {
-					return io.ErrUnexpectedEOF
-				}
-				b := dAtA[iNdEx]
-				iNdEx++
-				m.PlacedAt |= int64(b&0x7F) << shift
-				if b < 0x80 {
-					break
-				}
-			}
 		case 11:
 			if wireType != 0 {
 				return fmt.Errorf("proto: wrong wireType = %d for field Yields", wireType)
@@ -6196,6 +6223,45 @@ func (m *InstanceNews) UnmarshalVT(dAtA []byte) error {
 				b := dAtA[iNdEx]
 				iNdEx++
 				m.MatchEnd |= MatchEnd(b&0x7F) << shift
+				if b < 0x80 {
+					break
+				}
+			}
+		case 120:
+			if wireType != 0 {
+				return fmt.Errorf("proto: wrong wireType = %d for field Borrowed", wireType)
+			}
+			var v int
+			for shift := uint(0); ; shift += 7 {
+				if shift >= 64 {
+					return protohelpers.ErrIntOverflow
+				}
+				if iNdEx >= l {
+					return io.ErrUnexpectedEOF
+				}
+				b := dAtA[iNdEx]
+				iNdEx++
+				v |= int(b&0x7F) << shift
+				if b < 0x80 {
+					break
+				}
+			}
+			m.Borrowed = bool(v != 0)
+		case 121:
+			if wireType != 0 {
+				return fmt.Errorf("proto: wrong wireType = %d for field StartupTime", wireType)
+			}
+			m.StartupTime = 0
+			for shift := uint(0); ; shift += 7 {
+				if shift >= 64 {
+					return protohelpers.ErrIntOverflow
+				}
+				if iNdEx >= l {
+					return io.ErrUnexpectedEOF
+				}
+				b := dAtA[iNdEx]
+				iNdEx++
+				m.StartupTime |= int64(b&0x7F) << shift
 				if b < 0x80 {
 					break
 				}

@@ -75,7 +75,7 @@ func (x ForSeat_Action) Number() protoreflect.EnumNumber {
 
 // Deprecated: Use ForSeat_Action.Descriptor instead.
 func (ForSeat_Action) EnumDescriptor() ([]byte, []int) {
-	return file_fsm_pb_instance_proto_rawDescGZIP(), []int{8, 0}
+	return file_fsm_pb_instance_proto_rawDescGZIP(), []int{9, 0}
 }
 
 // Instance is at key.Instance(id). An agent's reports carry the host's ID as
@@ -145,7 +145,11 @@ type Instance struct {
 	NamedPorts     []int32  `protobuf:"varint,60,rep,packed,name=named_ports,json=namedPorts,proto3" json:"named_ports,omitempty"`
 	OtherAddresses []string `protobuf:"bytes,61,rep,name=other_addresses,json=otherAddresses,proto3" json:"other_addresses,omitempty"`
 	// The Unix time of its host's deadline, if that has one.
-	HostDeadline  int64 `protobuf:"varint,75,opt,name=host_deadline,json=hostDeadline,proto3" json:"host_deadline,omitempty"`
+	HostDeadline int64 `protobuf:"varint,75,opt,name=host_deadline,json=hostDeadline,proto3" json:"host_deadline,omitempty"`
+	// It is idle, and any match in its shard may take it without asking the fleet.
+	OnLoan bool `protobuf:"varint,120,opt,name=on_loan,json=onLoan,proto3" json:"on_loan,omitempty"`
+	// Its pool had plenty, so nobody waits for the fleet to hear its ordinary news.
+	Plenty        bool `protobuf:"varint,121,opt,name=plenty,proto3" json:"plenty,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -465,6 +469,20 @@ func (x *Instance) GetHostDeadline() int64 {
 		return x.HostDeadline
 	}
 	return 0
+}
+
+func (x *Instance) GetOnLoan() bool {
+	if x != nil {
+		return x.OnLoan
+	}
+	return false
+}
+
+func (x *Instance) GetPlenty() bool {
+	if x != nil {
+		return x.Plenty
+	}
+	return false
 }
 
 type Shape struct {
@@ -1000,8 +1018,10 @@ type Spawn struct {
 	Address        string   `protobuf:"bytes,5,opt,name=address,proto3" json:"address,omitempty"`
 	Region         string   `protobuf:"bytes,6,opt,name=region,proto3" json:"region,omitempty"`
 	OtherAddresses []string `protobuf:"bytes,12,rep,name=other_addresses,json=otherAddresses,proto3" json:"other_addresses,omitempty"`
-	unknownFields  protoimpl.UnknownFields
-	sizeCache      protoimpl.SizeCache
+	// As in Instance.
+	Plenty        bool `protobuf:"varint,120,opt,name=plenty,proto3" json:"plenty,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
 }
 
 func (x *Spawn) Reset() {
@@ -1083,6 +1103,59 @@ func (x *Spawn) GetOtherAddresses() []string {
 	return nil
 }
 
+func (x *Spawn) GetPlenty() bool {
+	if x != nil {
+		return x.Plenty
+	}
+	return false
+}
+
+// Lend goes from a fleet to an idle instance.
+type Lend struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	// The loan is over.
+	Recall        bool `protobuf:"varint,1,opt,name=recall,proto3" json:"recall,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *Lend) Reset() {
+	*x = Lend{}
+	mi := &file_fsm_pb_instance_proto_msgTypes[5]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *Lend) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*Lend) ProtoMessage() {}
+
+func (x *Lend) ProtoReflect() protoreflect.Message {
+	mi := &file_fsm_pb_instance_proto_msgTypes[5]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use Lend.ProtoReflect.Descriptor instead.
+func (*Lend) Descriptor() ([]byte, []int) {
+	return file_fsm_pb_instance_proto_rawDescGZIP(), []int{5}
+}
+
+func (x *Lend) GetRecall() bool {
+	if x != nil {
+		return x.Recall
+	}
+	return false
+}
+
 // Retire stops an instance, if it is still idle.
 type Retire struct {
 	state         protoimpl.MessageState `protogen:"open.v1"`
@@ -1093,7 +1166,7 @@ type Retire struct {
 
 func (x *Retire) Reset() {
 	*x = Retire{}
-	mi := &file_fsm_pb_instance_proto_msgTypes[5]
+	mi := &file_fsm_pb_instance_proto_msgTypes[6]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1105,7 +1178,7 @@ func (x *Retire) String() string {
 func (*Retire) ProtoMessage() {}
 
 func (x *Retire) ProtoReflect() protoreflect.Message {
-	mi := &file_fsm_pb_instance_proto_msgTypes[5]
+	mi := &file_fsm_pb_instance_proto_msgTypes[6]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1118,7 +1191,7 @@ func (x *Retire) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Retire.ProtoReflect.Descriptor instead.
 func (*Retire) Descriptor() ([]byte, []int) {
-	return file_fsm_pb_instance_proto_rawDescGZIP(), []int{5}
+	return file_fsm_pb_instance_proto_rawDescGZIP(), []int{6}
 }
 
 func (x *Retire) GetReason() string {
@@ -1146,7 +1219,7 @@ type HostNews struct {
 
 func (x *HostNews) Reset() {
 	*x = HostNews{}
-	mi := &file_fsm_pb_instance_proto_msgTypes[6]
+	mi := &file_fsm_pb_instance_proto_msgTypes[7]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1158,7 +1231,7 @@ func (x *HostNews) String() string {
 func (*HostNews) ProtoMessage() {}
 
 func (x *HostNews) ProtoReflect() protoreflect.Message {
-	mi := &file_fsm_pb_instance_proto_msgTypes[6]
+	mi := &file_fsm_pb_instance_proto_msgTypes[7]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1171,7 +1244,7 @@ func (x *HostNews) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use HostNews.ProtoReflect.Descriptor instead.
 func (*HostNews) Descriptor() ([]byte, []int) {
-	return file_fsm_pb_instance_proto_rawDescGZIP(), []int{6}
+	return file_fsm_pb_instance_proto_rawDescGZIP(), []int{7}
 }
 
 func (x *HostNews) GetOutOfService() bool {
@@ -1237,7 +1310,7 @@ type Verdict struct {
 
 func (x *Verdict) Reset() {
 	*x = Verdict{}
-	mi := &file_fsm_pb_instance_proto_msgTypes[7]
+	mi := &file_fsm_pb_instance_proto_msgTypes[8]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1249,7 +1322,7 @@ func (x *Verdict) String() string {
 func (*Verdict) ProtoMessage() {}
 
 func (x *Verdict) ProtoReflect() protoreflect.Message {
-	mi := &file_fsm_pb_instance_proto_msgTypes[7]
+	mi := &file_fsm_pb_instance_proto_msgTypes[8]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1262,7 +1335,7 @@ func (x *Verdict) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Verdict.ProtoReflect.Descriptor instead.
 func (*Verdict) Descriptor() ([]byte, []int) {
-	return file_fsm_pb_instance_proto_rawDescGZIP(), []int{7}
+	return file_fsm_pb_instance_proto_rawDescGZIP(), []int{8}
 }
 
 func (x *Verdict) GetMatchId() string {
@@ -1316,7 +1389,7 @@ type ForSeat struct {
 
 func (x *ForSeat) Reset() {
 	*x = ForSeat{}
-	mi := &file_fsm_pb_instance_proto_msgTypes[8]
+	mi := &file_fsm_pb_instance_proto_msgTypes[9]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1328,7 +1401,7 @@ func (x *ForSeat) String() string {
 func (*ForSeat) ProtoMessage() {}
 
 func (x *ForSeat) ProtoReflect() protoreflect.Message {
-	mi := &file_fsm_pb_instance_proto_msgTypes[8]
+	mi := &file_fsm_pb_instance_proto_msgTypes[9]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1341,7 +1414,7 @@ func (x *ForSeat) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ForSeat.ProtoReflect.Descriptor instead.
 func (*ForSeat) Descriptor() ([]byte, []int) {
-	return file_fsm_pb_instance_proto_rawDescGZIP(), []int{8}
+	return file_fsm_pb_instance_proto_rawDescGZIP(), []int{9}
 }
 
 func (x *ForSeat) GetAction() ForSeat_Action {
@@ -1408,7 +1481,7 @@ type CheckSeat struct {
 
 func (x *CheckSeat) Reset() {
 	*x = CheckSeat{}
-	mi := &file_fsm_pb_instance_proto_msgTypes[9]
+	mi := &file_fsm_pb_instance_proto_msgTypes[10]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1420,7 +1493,7 @@ func (x *CheckSeat) String() string {
 func (*CheckSeat) ProtoMessage() {}
 
 func (x *CheckSeat) ProtoReflect() protoreflect.Message {
-	mi := &file_fsm_pb_instance_proto_msgTypes[9]
+	mi := &file_fsm_pb_instance_proto_msgTypes[10]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1433,7 +1506,7 @@ func (x *CheckSeat) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use CheckSeat.ProtoReflect.Descriptor instead.
 func (*CheckSeat) Descriptor() ([]byte, []int) {
-	return file_fsm_pb_instance_proto_rawDescGZIP(), []int{9}
+	return file_fsm_pb_instance_proto_rawDescGZIP(), []int{10}
 }
 
 func (x *CheckSeat) GetThen() *ToRoom {
@@ -1470,7 +1543,7 @@ type DropConnection struct {
 
 func (x *DropConnection) Reset() {
 	*x = DropConnection{}
-	mi := &file_fsm_pb_instance_proto_msgTypes[10]
+	mi := &file_fsm_pb_instance_proto_msgTypes[11]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1482,7 +1555,7 @@ func (x *DropConnection) String() string {
 func (*DropConnection) ProtoMessage() {}
 
 func (x *DropConnection) ProtoReflect() protoreflect.Message {
-	mi := &file_fsm_pb_instance_proto_msgTypes[10]
+	mi := &file_fsm_pb_instance_proto_msgTypes[11]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1495,7 +1568,7 @@ func (x *DropConnection) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use DropConnection.ProtoReflect.Descriptor instead.
 func (*DropConnection) Descriptor() ([]byte, []int) {
-	return file_fsm_pb_instance_proto_rawDescGZIP(), []int{10}
+	return file_fsm_pb_instance_proto_rawDescGZIP(), []int{11}
 }
 
 func (x *DropConnection) GetPlayerId() string {
@@ -1546,7 +1619,7 @@ type Grant struct {
 
 func (x *Grant) Reset() {
 	*x = Grant{}
-	mi := &file_fsm_pb_instance_proto_msgTypes[11]
+	mi := &file_fsm_pb_instance_proto_msgTypes[12]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1558,7 +1631,7 @@ func (x *Grant) String() string {
 func (*Grant) ProtoMessage() {}
 
 func (x *Grant) ProtoReflect() protoreflect.Message {
-	mi := &file_fsm_pb_instance_proto_msgTypes[11]
+	mi := &file_fsm_pb_instance_proto_msgTypes[12]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1571,7 +1644,7 @@ func (x *Grant) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Grant.ProtoReflect.Descriptor instead.
 func (*Grant) Descriptor() ([]byte, []int) {
-	return file_fsm_pb_instance_proto_rawDescGZIP(), []int{11}
+	return file_fsm_pb_instance_proto_rawDescGZIP(), []int{12}
 }
 
 func (x *Grant) GetInstanceId() string {
@@ -1696,7 +1769,7 @@ type PortNumber struct {
 
 func (x *PortNumber) Reset() {
 	*x = PortNumber{}
-	mi := &file_fsm_pb_instance_proto_msgTypes[12]
+	mi := &file_fsm_pb_instance_proto_msgTypes[13]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1708,7 +1781,7 @@ func (x *PortNumber) String() string {
 func (*PortNumber) ProtoMessage() {}
 
 func (x *PortNumber) ProtoReflect() protoreflect.Message {
-	mi := &file_fsm_pb_instance_proto_msgTypes[12]
+	mi := &file_fsm_pb_instance_proto_msgTypes[13]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1721,7 +1794,7 @@ func (x *PortNumber) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use PortNumber.ProtoReflect.Descriptor instead.
 func (*PortNumber) Descriptor() ([]byte, []int) {
-	return file_fsm_pb_instance_proto_rawDescGZIP(), []int{12}
+	return file_fsm_pb_instance_proto_rawDescGZIP(), []int{13}
 }
 
 func (x *PortNumber) GetName() string {
@@ -1742,7 +1815,7 @@ var File_fsm_pb_instance_proto protoreflect.FileDescriptor
 
 const file_fsm_pb_instance_proto_rawDesc = "" +
 	"\n" +
-	"\x15fsm/pb/instance.proto\x12\vlobby.state\x1a\x17api/agentv1/agent.proto\x1a\x1aapi/lobbyv1/instance.proto\x1a\x17fsm/pb/allocation.proto\x1a\x13fsm/pb/engine.proto\x1a\x12fsm/pb/fleet.proto\x1a\x11fsm/pb/host.proto\x1a\x12fsm/pb/match.proto\x1a\x13fsm/pb/number.proto\x1a\x13fsm/pb/player.proto\x1a\x12fsm/pb/queue.proto\"\xf5\f\n" +
+	"\x15fsm/pb/instance.proto\x12\vlobby.state\x1a\x17api/agentv1/agent.proto\x1a\x1aapi/lobbyv1/instance.proto\x1a\x17fsm/pb/allocation.proto\x1a\x13fsm/pb/engine.proto\x1a\x12fsm/pb/fleet.proto\x1a\x11fsm/pb/host.proto\x1a\x12fsm/pb/match.proto\x1a\x13fsm/pb/number.proto\x1a\x13fsm/pb/player.proto\x1a\x12fsm/pb/queue.proto\"\xb2\r\n" +
 	"\bInstance\x12\x0e\n" +
 	"\x02id\x18\x01 \x01(\tR\x02id\x12-\n" +
 	"\x05state\x18\x02 \x01(\x0e2\x17.lobby.v1.InstanceStateR\x05state\x12\x1a\n" +
@@ -1797,7 +1870,9 @@ const file_fsm_pb_instance_proto_rawDesc = "" +
 	"\vnamed_ports\x18< \x03(\x05B\x04\xa0\xb6\x1c\x02R\n" +
 	"namedPorts\x12-\n" +
 	"\x0fother_addresses\x18= \x03(\tB\x04\xa0\xb6\x1c\x02R\x0eotherAddresses\x12)\n" +
-	"\rhost_deadline\x18K \x01(\x03B\x04\xa0\xb6\x1c\x02R\fhostDeadline:\a\x9d\xb6\x1c,\x9az\x02B\x12\n" +
+	"\rhost_deadline\x18K \x01(\x03B\x04\xa0\xb6\x1c\x02R\fhostDeadline\x12\x1d\n" +
+	"\aon_loan\x18x \x01(\bB\x04\xa0\xb6\x1c\x02R\x06onLoan\x12\x1c\n" +
+	"\x06plenty\x18y \x01(\bB\x04\xa0\xb6\x1c\x02R\x06plenty:\a\x9d\xb6\x1c,\x9az\x02B\x12\n" +
 	"\x10_forgotten_below\"\xa5\x01\n" +
 	"\x05Shape\x12\x12\n" +
 	"\x04mode\x18\x01 \x01(\tR\x04mode\x12\x1a\n" +
@@ -1861,7 +1936,7 @@ const file_fsm_pb_instance_proto_rawDesc = "" +
 	"\x05order\x18\x1b \x01(\x04B\x04\xa0\xb6\x1c\x02R\x05order\x12/\n" +
 	"\x05brief\x18\xa0\x01 \x01(\v2\x12.lobby.state.BriefB\x04\xa0\xb6\x1c\x02R\x05brief:\a\x9d\xb6\x1ca\x8a\xc7\xd3B\n" +
 	"\n" +
-	"\b_version\"\x8e\x02\n" +
+	"\b_version\"\xac\x02\n" +
 	"\x05Spawn\x12\x1f\n" +
 	"\vinstance_id\x18\x01 \x01(\tR\n" +
 	"instanceId\x12\x17\n" +
@@ -1872,7 +1947,10 @@ const file_fsm_pb_instance_proto_rawDesc = "" +
 	"allocation\x12\x18\n" +
 	"\aaddress\x18\x05 \x01(\tR\aaddress\x12\x16\n" +
 	"\x06region\x18\x06 \x01(\tR\x06region\x12-\n" +
-	"\x0fother_addresses\x18\f \x03(\tB\x04\xa0\xb6\x1c\x02R\x0eotherAddresses:\a\x9d\xb6\x1cTu\x15\x0f\")\n" +
+	"\x0fother_addresses\x18\f \x03(\tB\x04\xa0\xb6\x1c\x02R\x0eotherAddresses\x12\x1c\n" +
+	"\x06plenty\x18x \x01(\bB\x04\xa0\xb6\x1c\x02R\x06plenty:\a\x9d\xb6\x1cTu\x15\x0f\"'\n" +
+	"\x04Lend\x12\x16\n" +
+	"\x06recall\x18\x01 \x01(\bR\x06recall:\a\x9d\xb6\x1cA.ك\")\n" +
 	"\x06Retire\x12\x16\n" +
 	"\x06reason\x18\x01 \x01(\tR\x06reason:\a\x9d\xb6\x1c\xc4\xf1\x15=\"\x89\x02\n" +
 	"\bHostNews\x12$\n" +
@@ -1954,7 +2032,7 @@ func file_fsm_pb_instance_proto_rawDescGZIP() []byte {
 }
 
 var file_fsm_pb_instance_proto_enumTypes = make([]protoimpl.EnumInfo, 1)
-var file_fsm_pb_instance_proto_msgTypes = make([]protoimpl.MessageInfo, 13)
+var file_fsm_pb_instance_proto_msgTypes = make([]protoimpl.MessageInfo, 14)
 var file_fsm_pb_instance_proto_goTypes = []any{
 	(ForSeat_Action)(0),        // 0: lobby.state.ForSeat.Action
 	(*Instance)(nil),           // 1: lobby.state.Instance
@@ -1962,60 +2040,61 @@ var file_fsm_pb_instance_proto_goTypes = []any{
 	(*Play)(nil),               // 3: lobby.state.Play
 	(*Seat)(nil),               // 4: lobby.state.Seat
 	(*Spawn)(nil),              // 5: lobby.state.Spawn
-	(*Retire)(nil),             // 6: lobby.state.Retire
-	(*HostNews)(nil),           // 7: lobby.state.HostNews
-	(*Verdict)(nil),            // 8: lobby.state.Verdict
-	(*ForSeat)(nil),            // 9: lobby.state.ForSeat
-	(*CheckSeat)(nil),          // 10: lobby.state.CheckSeat
-	(*DropConnection)(nil),     // 11: lobby.state.DropConnection
-	(*Grant)(nil),              // 12: lobby.state.Grant
-	(*PortNumber)(nil),         // 13: lobby.state.PortNumber
-	(lobbyv1.InstanceState)(0), // 14: lobby.v1.InstanceState
-	(*Build)(nil),              // 15: lobby.state.Build
-	(*Allocation)(nil),         // 16: lobby.state.Allocation
-	(*Call)(nil),               // 17: lobby.state.Call
-	(*Rest)(nil),               // 18: lobby.state.Rest
-	(Use)(0),                   // 19: lobby.state.Use
-	(*agentv1.Hold)(nil),       // 20: lobby.agent.v1.Hold
-	(*agentv1.Traits)(nil),     // 21: lobby.agent.v1.Traits
-	(*Vacancies)(nil),          // 22: lobby.state.Vacancies
-	(MatchEnd)(0),              // 23: lobby.state.MatchEnd
-	(lobbyv1.SeatState)(0),     // 24: lobby.v1.SeatState
-	(*Visit)(nil),              // 25: lobby.state.Visit
-	(*Brief)(nil),              // 26: lobby.state.Brief
-	(*Notice)(nil),             // 27: lobby.state.Notice
-	(*Passed)(nil),             // 28: lobby.state.Passed
-	(*ToRoom)(nil),             // 29: lobby.state.ToRoom
-	(*Envelope)(nil),           // 30: lobby.state.Envelope
+	(*Lend)(nil),               // 6: lobby.state.Lend
+	(*Retire)(nil),             // 7: lobby.state.Retire
+	(*HostNews)(nil),           // 8: lobby.state.HostNews
+	(*Verdict)(nil),            // 9: lobby.state.Verdict
+	(*ForSeat)(nil),            // 10: lobby.state.ForSeat
+	(*CheckSeat)(nil),          // 11: lobby.state.CheckSeat
+	(*DropConnection)(nil),     // 12: lobby.state.DropConnection
+	(*Grant)(nil),              // 13: lobby.state.Grant
+	(*PortNumber)(nil),         // 14: lobby.state.PortNumber
+	(lobbyv1.InstanceState)(0), // 15: lobby.v1.InstanceState
+	(*Build)(nil),              // 16: lobby.state.Build
+	(*Allocation)(nil),         // 17: lobby.state.Allocation
+	(*Call)(nil),               // 18: lobby.state.Call
+	(*Rest)(nil),               // 19: lobby.state.Rest
+	(Use)(0),                   // 20: lobby.state.Use
+	(*agentv1.Hold)(nil),       // 21: lobby.agent.v1.Hold
+	(*agentv1.Traits)(nil),     // 22: lobby.agent.v1.Traits
+	(*Vacancies)(nil),          // 23: lobby.state.Vacancies
+	(MatchEnd)(0),              // 24: lobby.state.MatchEnd
+	(lobbyv1.SeatState)(0),     // 25: lobby.v1.SeatState
+	(*Visit)(nil),              // 26: lobby.state.Visit
+	(*Brief)(nil),              // 27: lobby.state.Brief
+	(*Notice)(nil),             // 28: lobby.state.Notice
+	(*Passed)(nil),             // 29: lobby.state.Passed
+	(*ToRoom)(nil),             // 30: lobby.state.ToRoom
+	(*Envelope)(nil),           // 31: lobby.state.Envelope
 }
 var file_fsm_pb_instance_proto_depIdxs = []int32{
-	14, // 0: lobby.state.Instance.state:type_name -> lobby.v1.InstanceState
-	15, // 1: lobby.state.Instance.build:type_name -> lobby.state.Build
+	15, // 0: lobby.state.Instance.state:type_name -> lobby.v1.InstanceState
+	16, // 1: lobby.state.Instance.build:type_name -> lobby.state.Build
 	2,  // 2: lobby.state.Instance.spawned_as:type_name -> lobby.state.Shape
 	2,  // 3: lobby.state.Instance.shape:type_name -> lobby.state.Shape
-	16, // 4: lobby.state.Instance.allocation:type_name -> lobby.state.Allocation
+	17, // 4: lobby.state.Instance.allocation:type_name -> lobby.state.Allocation
 	3,  // 5: lobby.state.Instance.play:type_name -> lobby.state.Play
-	17, // 6: lobby.state.Instance.spawn_call:type_name -> lobby.state.Call
-	17, // 7: lobby.state.Instance.allocation_call:type_name -> lobby.state.Call
+	18, // 6: lobby.state.Instance.spawn_call:type_name -> lobby.state.Call
+	18, // 7: lobby.state.Instance.allocation_call:type_name -> lobby.state.Call
 	4,  // 8: lobby.state.Instance.seats:type_name -> lobby.state.Seat
-	18, // 9: lobby.state.Instance.other_seats:type_name -> lobby.state.Rest
-	19, // 10: lobby.state.Instance.use:type_name -> lobby.state.Use
-	20, // 11: lobby.state.Instance.reservation:type_name -> lobby.agent.v1.Hold
-	21, // 12: lobby.state.Instance.traits:type_name -> lobby.agent.v1.Traits
-	16, // 13: lobby.state.Instance.spawn_request:type_name -> lobby.state.Allocation
-	22, // 14: lobby.state.Play.told:type_name -> lobby.state.Vacancies
-	23, // 15: lobby.state.Play.untold_end:type_name -> lobby.state.MatchEnd
-	24, // 16: lobby.state.Seat.state:type_name -> lobby.v1.SeatState
-	25, // 17: lobby.state.Seat.visits:type_name -> lobby.state.Visit
-	26, // 18: lobby.state.Seat.brief:type_name -> lobby.state.Brief
-	15, // 19: lobby.state.Spawn.build:type_name -> lobby.state.Build
-	16, // 20: lobby.state.Spawn.allocation:type_name -> lobby.state.Allocation
-	27, // 21: lobby.state.HostNews.notice:type_name -> lobby.state.Notice
+	19, // 9: lobby.state.Instance.other_seats:type_name -> lobby.state.Rest
+	20, // 10: lobby.state.Instance.use:type_name -> lobby.state.Use
+	21, // 11: lobby.state.Instance.reservation:type_name -> lobby.agent.v1.Hold
+	22, // 12: lobby.state.Instance.traits:type_name -> lobby.agent.v1.Traits
+	17, // 13: lobby.state.Instance.spawn_request:type_name -> lobby.state.Allocation
+	23, // 14: lobby.state.Play.told:type_name -> lobby.state.Vacancies
+	24, // 15: lobby.state.Play.untold_end:type_name -> lobby.state.MatchEnd
+	25, // 16: lobby.state.Seat.state:type_name -> lobby.v1.SeatState
+	26, // 17: lobby.state.Seat.visits:type_name -> lobby.state.Visit
+	27, // 18: lobby.state.Seat.brief:type_name -> lobby.state.Brief
+	16, // 19: lobby.state.Spawn.build:type_name -> lobby.state.Build
+	17, // 20: lobby.state.Spawn.allocation:type_name -> lobby.state.Allocation
+	28, // 21: lobby.state.HostNews.notice:type_name -> lobby.state.Notice
 	0,  // 22: lobby.state.ForSeat.action:type_name -> lobby.state.ForSeat.Action
-	28, // 23: lobby.state.ForSeat.passed:type_name -> lobby.state.Passed
-	29, // 24: lobby.state.CheckSeat.then:type_name -> lobby.state.ToRoom
-	30, // 25: lobby.state.CheckSeat.next:type_name -> lobby.state.Envelope
-	13, // 26: lobby.state.Grant.ports:type_name -> lobby.state.PortNumber
+	29, // 23: lobby.state.ForSeat.passed:type_name -> lobby.state.Passed
+	30, // 24: lobby.state.CheckSeat.then:type_name -> lobby.state.ToRoom
+	31, // 25: lobby.state.CheckSeat.next:type_name -> lobby.state.Envelope
+	14, // 26: lobby.state.Grant.ports:type_name -> lobby.state.PortNumber
 	27, // [27:27] is the sub-list for method output_type
 	27, // [27:27] is the sub-list for method input_type
 	27, // [27:27] is the sub-list for extension type_name
@@ -2038,14 +2117,14 @@ func file_fsm_pb_instance_proto_init() {
 	file_fsm_pb_queue_proto_init()
 	file_fsm_pb_instance_proto_msgTypes[0].OneofWrappers = []any{}
 	file_fsm_pb_instance_proto_msgTypes[3].OneofWrappers = []any{}
-	file_fsm_pb_instance_proto_msgTypes[8].OneofWrappers = []any{}
+	file_fsm_pb_instance_proto_msgTypes[9].OneofWrappers = []any{}
 	type x struct{}
 	out := protoimpl.TypeBuilder{
 		File: protoimpl.DescBuilder{
 			GoPackagePath: reflect.TypeOf(x{}).PkgPath(),
 			RawDescriptor: unsafe.Slice(unsafe.StringData(file_fsm_pb_instance_proto_rawDesc), len(file_fsm_pb_instance_proto_rawDesc)),
 			NumEnums:      1,
-			NumMessages:   13,
+			NumMessages:   14,
 			NumExtensions: 0,
 			NumServices:   0,
 		},

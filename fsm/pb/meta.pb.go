@@ -375,140 +375,6 @@ func (x *AddKey) GetNonce() []byte {
 	return nil
 }
 
-// RoomPermits counts open rooms. Each has a sub-row, named for its permit.
-type RoomPermits struct {
-	state         protoimpl.MessageState `protogen:"open.v1"`
-	Taken         int32                  `protobuf:"varint,1,opt,name=taken,proto3" json:"taken,omitempty"`
-	unknownFields protoimpl.UnknownFields
-	sizeCache     protoimpl.SizeCache
-}
-
-func (x *RoomPermits) Reset() {
-	*x = RoomPermits{}
-	mi := &file_fsm_pb_meta_proto_msgTypes[5]
-	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
-	ms.StoreMessageInfo(mi)
-}
-
-func (x *RoomPermits) String() string {
-	return protoimpl.X.MessageStringOf(x)
-}
-
-func (*RoomPermits) ProtoMessage() {}
-
-func (x *RoomPermits) ProtoReflect() protoreflect.Message {
-	mi := &file_fsm_pb_meta_proto_msgTypes[5]
-	if x != nil {
-		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
-		if ms.LoadMessageInfo() == nil {
-			ms.StoreMessageInfo(mi)
-		}
-		return ms
-	}
-	return mi.MessageOf(x)
-}
-
-// Deprecated: Use RoomPermits.ProtoReflect.Descriptor instead.
-func (*RoomPermits) Descriptor() ([]byte, []int) {
-	return file_fsm_pb_meta_proto_rawDescGZIP(), []int{5}
-}
-
-func (x *RoomPermits) GetTaken() int32 {
-	if x != nil {
-		return x.Taken
-	}
-	return 0
-}
-
-// RecordRoomPermit notes a room that opened while there was no limit.
-type RecordRoomPermit struct {
-	state         protoimpl.MessageState `protogen:"open.v1"`
-	Permit        string                 `protobuf:"bytes,1,opt,name=permit,proto3" json:"permit,omitempty"`
-	unknownFields protoimpl.UnknownFields
-	sizeCache     protoimpl.SizeCache
-}
-
-func (x *RecordRoomPermit) Reset() {
-	*x = RecordRoomPermit{}
-	mi := &file_fsm_pb_meta_proto_msgTypes[6]
-	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
-	ms.StoreMessageInfo(mi)
-}
-
-func (x *RecordRoomPermit) String() string {
-	return protoimpl.X.MessageStringOf(x)
-}
-
-func (*RecordRoomPermit) ProtoMessage() {}
-
-func (x *RecordRoomPermit) ProtoReflect() protoreflect.Message {
-	mi := &file_fsm_pb_meta_proto_msgTypes[6]
-	if x != nil {
-		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
-		if ms.LoadMessageInfo() == nil {
-			ms.StoreMessageInfo(mi)
-		}
-		return ms
-	}
-	return mi.MessageOf(x)
-}
-
-// Deprecated: Use RecordRoomPermit.ProtoReflect.Descriptor instead.
-func (*RecordRoomPermit) Descriptor() ([]byte, []int) {
-	return file_fsm_pb_meta_proto_rawDescGZIP(), []int{6}
-}
-
-func (x *RecordRoomPermit) GetPermit() string {
-	if x != nil {
-		return x.Permit
-	}
-	return ""
-}
-
-type ReturnRoomPermit struct {
-	state         protoimpl.MessageState `protogen:"open.v1"`
-	Permit        string                 `protobuf:"bytes,1,opt,name=permit,proto3" json:"permit,omitempty"`
-	unknownFields protoimpl.UnknownFields
-	sizeCache     protoimpl.SizeCache
-}
-
-func (x *ReturnRoomPermit) Reset() {
-	*x = ReturnRoomPermit{}
-	mi := &file_fsm_pb_meta_proto_msgTypes[7]
-	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
-	ms.StoreMessageInfo(mi)
-}
-
-func (x *ReturnRoomPermit) String() string {
-	return protoimpl.X.MessageStringOf(x)
-}
-
-func (*ReturnRoomPermit) ProtoMessage() {}
-
-func (x *ReturnRoomPermit) ProtoReflect() protoreflect.Message {
-	mi := &file_fsm_pb_meta_proto_msgTypes[7]
-	if x != nil {
-		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
-		if ms.LoadMessageInfo() == nil {
-			ms.StoreMessageInfo(mi)
-		}
-		return ms
-	}
-	return mi.MessageOf(x)
-}
-
-// Deprecated: Use ReturnRoomPermit.ProtoReflect.Descriptor instead.
-func (*ReturnRoomPermit) Descriptor() ([]byte, []int) {
-	return file_fsm_pb_meta_proto_rawDescGZIP(), []int{7}
-}
-
-func (x *ReturnRoomPermit) GetPermit() string {
-	if x != nil {
-		return x.Permit
-	}
-	return ""
-}
-
 var File_fsm_pb_meta_proto protoreflect.FileDescriptor
 
 const file_fsm_pb_meta_proto_rawDesc = "" +
@@ -541,13 +407,7 @@ const file_fsm_pb_meta_proto_rawDesc = "" +
 	"created_at\x18\x05 \x01(\x03R\tcreatedAt:\a\x9d\xb6\x1c\xa2NVp\"N\n" +
 	"\x06AddKey\x12%\n" +
 	"\x03key\x18\x01 \x01(\v2\x13.lobby.state.ApiKeyR\x03key\x12\x14\n" +
-	"\x05nonce\x18\x02 \x01(\fR\x05nonce:\a\x9d\xb6\x1cr@\xd1D\",\n" +
-	"\vRoomPermits\x12\x14\n" +
-	"\x05taken\x18\x01 \x01(\x05R\x05taken:\a\x9d\xb6\x1c:\xfeG\x15\"3\n" +
-	"\x10RecordRoomPermit\x12\x16\n" +
-	"\x06permit\x18\x01 \x01(\tR\x06permit:\a\x9d\xb6\x1cUd\xf4\\\"3\n" +
-	"\x10ReturnRoomPermit\x12\x16\n" +
-	"\x06permit\x18\x01 \x01(\tR\x06permit:\a\x9d\xb6\x1c\x84c\x80UB'Z%github.com/lobbynode/lobbynode/fsm/pbb\x06proto3"
+	"\x05nonce\x18\x02 \x01(\fR\x05nonce:\a\x9d\xb6\x1cr@\xd1DB'Z%github.com/lobbynode/lobbynode/fsm/pbb\x06proto3"
 
 var (
 	file_fsm_pb_meta_proto_rawDescOnce sync.Once
@@ -561,16 +421,13 @@ func file_fsm_pb_meta_proto_rawDescGZIP() []byte {
 	return file_fsm_pb_meta_proto_rawDescData
 }
 
-var file_fsm_pb_meta_proto_msgTypes = make([]protoimpl.MessageInfo, 8)
+var file_fsm_pb_meta_proto_msgTypes = make([]protoimpl.MessageInfo, 5)
 var file_fsm_pb_meta_proto_goTypes = []any{
-	(*Keyring)(nil),          // 0: lobby.state.Keyring
-	(*Secrets)(nil),          // 1: lobby.state.Secrets
-	(*RotateSecrets)(nil),    // 2: lobby.state.RotateSecrets
-	(*ApiKey)(nil),           // 3: lobby.state.ApiKey
-	(*AddKey)(nil),           // 4: lobby.state.AddKey
-	(*RoomPermits)(nil),      // 5: lobby.state.RoomPermits
-	(*RecordRoomPermit)(nil), // 6: lobby.state.RecordRoomPermit
-	(*ReturnRoomPermit)(nil), // 7: lobby.state.ReturnRoomPermit
+	(*Keyring)(nil),       // 0: lobby.state.Keyring
+	(*Secrets)(nil),       // 1: lobby.state.Secrets
+	(*RotateSecrets)(nil), // 2: lobby.state.RotateSecrets
+	(*ApiKey)(nil),        // 3: lobby.state.ApiKey
+	(*AddKey)(nil),        // 4: lobby.state.AddKey
 }
 var file_fsm_pb_meta_proto_depIdxs = []int32{
 	1, // 0: lobby.state.Keyring.secrets:type_name -> lobby.state.Secrets
@@ -597,7 +454,7 @@ func file_fsm_pb_meta_proto_init() {
 			GoPackagePath: reflect.TypeOf(x{}).PkgPath(),
 			RawDescriptor: unsafe.Slice(unsafe.StringData(file_fsm_pb_meta_proto_rawDesc), len(file_fsm_pb_meta_proto_rawDesc)),
 			NumEnums:      0,
-			NumMessages:   8,
+			NumMessages:   5,
 			NumExtensions: 0,
 			NumServices:   0,
 		},

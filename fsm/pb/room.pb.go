@@ -829,8 +829,8 @@ func (x *RoomAnswer) GetCreated() bool {
 	return false
 }
 
-// CreateRoom is a player's call. It goes on to key.RoomPermits if there is a
-// limit, and then to a room.
+// CreateRoom is a player's call. It goes on to a room, which under a limit sends it
+// for a permit first.
 type CreateRoom struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
 	// Codes are drawn from it. Random, or for a named room its folded name.
@@ -855,7 +855,9 @@ type CreateRoom struct {
 	Code          string `protobuf:"bytes,12,opt,name=code,proto3" json:"code,omitempty"`
 	Draws         uint32 `protobuf:"varint,13,opt,name=draws,proto3" json:"draws,omitempty"`
 	// Why a named room got no permit. It can still be joined.
-	NoPermit      *Refusal `protobuf:"bytes,17,opt,name=no_permit,json=noPermit,proto3" json:"no_permit,omitempty"`
+	NoPermit *Refusal `protobuf:"bytes,17,opt,name=no_permit,json=noPermit,proto3" json:"no_permit,omitempty"`
+	// A block that comes with the permit, for the room's shard.
+	SparePermits  int32 `protobuf:"varint,120,opt,name=spare_permits,json=sparePermits,proto3" json:"spare_permits,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -1007,6 +1009,13 @@ func (x *CreateRoom) GetNoPermit() *Refusal {
 		return x.NoPermit
 	}
 	return nil
+}
+
+func (x *CreateRoom) GetSparePermits() int32 {
+	if x != nil {
+		return x.SparePermits
+	}
+	return 0
 }
 
 // JoinRoom is a player's call.
@@ -1229,7 +1238,9 @@ type QuickJoin struct {
 	// How often a room's last place went while that room was asking its instance.
 	RacesLost uint32 `protobuf:"varint,7,opt,name=races_lost,json=racesLost,proto3" json:"races_lost,omitempty"`
 	// The room that a NextRoom last sent it to.
-	Followed      string `protobuf:"bytes,8,opt,name=followed,proto3" json:"followed,omitempty"`
+	Followed string `protobuf:"bytes,8,opt,name=followed,proto3" json:"followed,omitempty"`
+	// It has been by way of key.RoomPermits, behind the caller who opens that room.
+	BehindPermit  bool `protobuf:"varint,120,opt,name=behind_permit,json=behindPermit,proto3" json:"behind_permit,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -1318,6 +1329,13 @@ func (x *QuickJoin) GetFollowed() string {
 		return x.Followed
 	}
 	return ""
+}
+
+func (x *QuickJoin) GetBehindPermit() bool {
+	if x != nil {
+		return x.BehindPermit
+	}
+	return false
 }
 
 // Lead is a room that had a place, and how full it was then.
@@ -2196,7 +2214,7 @@ const file_fsm_pb_room_proto_rawDesc = "" +
 	"RoomAnswer\x12%\n" +
 	"\x04room\x18\x01 \x01(\v2\x11.lobby.state.RoomR\x04room\x12\x10\n" +
 	"\x03now\x18\x02 \x01(\x03R\x03now\x12\x18\n" +
-	"\acreated\x18\x03 \x01(\bR\acreated:\a\x9d\xb6\x1c]\x1e\xf5\xc8\"\x8d\x04\n" +
+	"\acreated\x18\x03 \x01(\bR\acreated:\a\x9d\xb6\x1c]\x1e\xf5\xc8\"\xb8\x04\n" +
 	"\n" +
 	"CreateRoom\x12\x12\n" +
 	"\x04seed\x18\x01 \x01(\fR\x04seed\x12\x1a\n" +
@@ -2216,7 +2234,8 @@ const file_fsm_pb_room_proto_rawDesc = "" +
 	"\fpermit_taken\x18\v \x01(\bR\vpermitTaken\x12\x12\n" +
 	"\x04code\x18\f \x01(\tR\x04code\x12\x14\n" +
 	"\x05draws\x18\r \x01(\rR\x05draws\x121\n" +
-	"\tno_permit\x18\x11 \x01(\v2\x14.lobby.state.RefusalR\bnoPermit:\a\x9d\xb6\x1cJ~6\x01\"\xde\x01\n" +
+	"\tno_permit\x18\x11 \x01(\v2\x14.lobby.state.RefusalR\bnoPermit\x12)\n" +
+	"\rspare_permits\x18x \x01(\x05B\x04\xa0\xb6\x1c\x02R\fsparePermits:\a\x9d\xb6\x1cJ~6\x01\"\xde\x01\n" +
 	"\bJoinRoom\x12\x12\n" +
 	"\x04code\x18\x01 \x01(\tR\x04code\x12\x17\n" +
 	"\aroom_id\x18\x02 \x01(\tR\x06roomId\x12#\n" +
@@ -2231,7 +2250,7 @@ const file_fsm_pb_room_proto_rawDesc = "" +
 	"\fShuffleTeams\x12\x17\n" +
 	"\aroom_id\x18\x01 \x01(\tR\x06roomId\x12\x14\n" +
 	"\x05teams\x18\x02 \x01(\x05R\x05teams\x12\x12\n" +
-	"\x04seed\x18\x03 \x01(\fR\x04seed:\a\x9d\xb6\x1c[0\xe4\xa9\"\xb0\x02\n" +
+	"\x04seed\x18\x03 \x01(\fR\x04seed:\a\x9d\xb6\x1c[0\xe4\xa9\"\xdb\x02\n" +
 	"\tQuickJoin\x12\x19\n" +
 	"\broom_ids\x18\x01 \x03(\tR\aroomIds\x12+\n" +
 	"\x04like\x18\x02 \x01(\v2\x17.lobby.state.CreateRoomR\x04like\x12\x1b\n" +
@@ -2242,7 +2261,8 @@ const file_fsm_pb_room_proto_rawDesc = "" +
 	"\x05looks\x18\x06 \x01(\rB\x04\xa0\xb6\x1c\x02R\x05looks\x12#\n" +
 	"\n" +
 	"races_lost\x18\a \x01(\rB\x04\xa0\xb6\x1c\x02R\tracesLost\x12 \n" +
-	"\bfollowed\x18\b \x01(\tB\x04\xa0\xb6\x1c\x02R\bfollowed:\a\x9d\xb6\x1c\x81F(\x8b\"B\n" +
+	"\bfollowed\x18\b \x01(\tB\x04\xa0\xb6\x1c\x02R\bfollowed\x12)\n" +
+	"\rbehind_permit\x18x \x01(\bB\x04\xa0\xb6\x1c\x02R\fbehindPermit:\a\x9d\xb6\x1c\x81F(\x8b\"B\n" +
 	"\x04Lead\x12\x17\n" +
 	"\aroom_id\x18\x01 \x01(\tR\x06roomId\x12\x18\n" +
 	"\amembers\x18\x02 \x01(\x05R\amembers:\a\x9d\xb6\x1cԑ+n\"`\n" +

@@ -779,6 +779,13 @@ func (m *CreateRoom) MarshalToSizedBufferVT(dAtA []byte) (int, error) {
 		i -= len(m.unknownFields)
 		copy(dAtA[i:], m.unknownFields)
 	}
+	if m.SparePermits != 0 {
+		i = protohelpers.EncodeVarint(dAtA, i, uint64(m.SparePermits))
+		i--
+		dAtA[i] = 0x7
+		i--
+		dAtA[i] = 0xc0
+	}
 	if m.NoPermit != nil {
 		size, err := m.NoPermit.MarshalToSizedBufferVT(dAtA[:i])
 		if err != nil {
@@ -1136,6 +1143,18 @@ func (m *QuickJoin) MarshalToSizedBufferVT(dAtA []byte) (int, error) {
 	if m.unknownFields != nil {
 		i -= len(m.unknownFields)
 		copy(dAtA[i:], m.unknownFields)
+	}
+	if m.BehindPermit {
+		i--
+		if m.BehindPermit {
+			dAtA[i] = 1
+		} else {
+			dAtA[i] = 0
+		}
+		i--
+		dAtA[i] = 0x7
+		i--
+		dAtA[i] = 0xc0
 	}
 	if len(m.Followed) > 0 {
 		i -= len(m.Followed)
@@ -2301,6 +2320,9 @@ func (m *CreateRoom) SizeVT() (n int) {
 		l = m.NoPermit.SizeVT()
 		n += 2 + l + protohelpers.SizeOfVarint(uint64(l))
 	}
+	if m.SparePermits != 0 {
+		n += 2 + protohelpers.SizeOfVarint(uint64(m.SparePermits))
+	}
 	n += len(m.unknownFields)
 	return n
 }
@@ -2418,6 +2440,9 @@ func (m *QuickJoin) SizeVT() (n int) {
 	l = len(m.Followed)
 	if l > 0 {
 		n += 1 + l + protohelpers.SizeOfVarint(uint64(l))
+	}
+	if m.BehindPermit {
+		n += 3
 	}
 	n += len(m.unknownFields)
 	return n
@@ -5128,6 +5153,25 @@ func (m *CreateRoom) UnmarshalVT(dAtA []byte) error {
 				return err
 			}
 			iNdEx = postIndex
+		case 120:
+			if wireType != 0 {
+				return fmt.Errorf("proto: wrong wireType = %d for field SparePermits", wireType)
+			}
+			m.SparePermits = 0
+			for shift := uint(0); ; shift += 7 {
+				if shift >= 64 {
+					return protohelpers.ErrIntOverflow
+				}
+				if iNdEx >= l {
+					return io.ErrUnexpectedEOF
+				}
+				b := dAtA[iNdEx]
+				iNdEx++
+				m.SparePermits |= int32(b&0x7F) << shift
+				if b < 0x80 {
+					break
+				}
+			}
 		default:
 			iNdEx = preIndex
 			skippy, err := protohelpers.Skip(dAtA[iNdEx:])
@@ -5907,6 +5951,26 @@ func (m *QuickJoin) UnmarshalVT(dAtA []byte) error {
 			}
 			m.Followed = string(dAtA[iNdEx:postIndex])
 			iNdEx = postIndex
+		case 120:
+			if wireType != 0 {
+				return fmt.Errorf("proto: wrong wireType = %d for field BehindPermit", wireType)
+			}
+			var v int
+			for shift := uint(0); ; shift += 7 {
+				if shift >= 64 {
+					return protohelpers.ErrIntOverflow
+				}
+				if iNdEx >= l {
+					return io.ErrUnexpectedEOF
+				}
+				b := dAtA[iNdEx]
+				iNdEx++
+				v |= int(b&0x7F) << shift
+				if b < 0x80 {
+					break
+				}
+			}
+			m.BehindPermit = bool(v != 0)
 		default:
 			iNdEx = preIndex
 			skippy, err := protohelpers.Skip(dAtA[iNdEx:])

@@ -1,6 +1,10 @@
 package player
 
-import "github.com/lobbynode/lobbynode/fsm"
+import (
+	"github.com/lobbynode/lobbynode/fsm"
+	"github.com/lobbynode/lobbynode/fsm/pb"
+	"github.com/lobbynode/lobbynode/fsm/settings"
+)
 
 // staysInFormat1 reports whether a login with another game version keeps its room.
 func staysInFormat1(tx *fsm.Tx) bool { return tx.Format() == 1 }

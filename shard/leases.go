@@ -1,0 +1,164 @@
+package shard
+
+import (
+	"context"
+	"slices"
+	"sync"
+	"time"
+
+	"github.com/lobbynode/lobbynode/fsm"
+	"github.com/lobbynode/lobbynode/fsm/pb"
+)
+
+const (
+	// sweepInterval is how often the leader looks for delegated leases that have fallen silent.
+	sweepInterval = 250 * time.Millisecond
+	// silentSweeps span more than the second between a host's heartbeats. Sweeps are counted,
+	// and not time, so that a leader that was frozen expires nobody.
+	silentSweeps = 6
+	// silence is the least time that so many sweeps take.
+	silence = (silentSweeps - 1) * sweepInterval
+)
+
+// delegated holds the leases whose heartbeats a leader takes outside the log: see [fsm.Row.Delegated].
+type delegated struct {
+	added signal
+
+	mu sync.Mutex
+	// sweeps counts those since each lease's last heartbeat. A lease leaves before its silence
+	// is proposed, so that any later heartbeat follows that through the log.
+	sweeps map[fsm.Key]int
+	silent []*pb.Silence
+}
+
+func newDelegated() *delegated { return &delegated{added: newSignal(), sweeps: map[fsm.Key]int{}} }
+
+func (d *delegated) add(k fsm.Key) {
+	d.mu.Lock()
+	defer d.mu.Unlock()
+	d.sweeps[k] = 0
+	d.silent = slices.DeleteFunc(d.silent, func(s *pb.Silence) bool { return fsm.Key(s.Key) == k })
+	d.added.raise()
+}
+
+// adopt takes the leases that an entry has delegated.
+func (d *delegated) adopt(m *fsm.Machine, renewals []*pb.Renewal, accepted []bool) {
+	for i, r := range renewals {
+		if r.Delegate && accepted[i] && m.Get(fsm.Key(r.Key)).Delegated() {
+			d.add(fsm.Key(r.Key))
+		}
+	}
+}
+
+// hear takes a heartbeat, unless it has to go in the log.
+func (d *delegated) hear(r *pb.Renewal, row fsm.Row) bool {
+	d.mu.Lock()
+	defer d.mu.Unlock()
+	if _, ok := d.sweeps[row.Key]; !ok || !row.Delegated() || row.Epoch != r.Epoch {
+		return false
+	}
+	d.sweeps[row.Key] = 0
+	return true
+}
+
+// sweep returns a lease that has fallen silent, if any has, and how many others are left.
+func (d *delegated) sweep() (silent fsm.Key, left int) {
+	d.mu.Lock()
+	defer d.mu.Unlock()
+	for k := range d.sweeps {
+		if d.sweeps[k]++; d.sweeps[k] == silentSweeps {
+			delete(d.sweeps, k)
+			silent, d.silent = k, append(d.silent, &pb.Silence{Key: []byte(k), Duration: int64(silence)})
+		}
+	}
+	return silent, len(d.sweeps)
+}
+
+// takeSilences must follow the taking of an entry's renewals, so that none overtakes its silence.
+func (d *delegated) takeSilences() (silent []*pb.Silence) {
+	d.mu.Lock()
+	defer d.mu.Unlock()
+	silent, d.silent = d.silent, nil
+	return silent
+}
+
+// takeOverLeases counts each delegated lease from now, as the last leader may just have heard it.
+func (t *term) takeOverLeases() {
+	t.r.state.read(func(m *fsm.Machine) {
+		for k := range m.Delegated() {
+			t.leases.add(k)
+		}
+	})
+}
+
+// sweepLeases sleeps while the leader has none.
+func (t *term) sweepLeases(ctx context.Context) {
+	for ctx.Err() == nil {
+		silent, left := t.leases.sweep()
+		if silent != "" {
+			_, _ = t.r.Get(ctx, silent) // A read waits for a new entry, and fails only with the term.
+		}
+		if left == 0 {
+			select {
+			case <-t.leases.added:
+			case <-ctx.Done():
+			}
+		}
+		select {
+		case <-time.After(sweepInterval):
+		case <-ctx.Done():
+		}
+	}
+}
+
+// Renew renews leases. For each it returns the row as it then was, and whether the epoch
+// was accepted. Those that are delegated need no entry.
+func (r *Replica) Renew(ctx context.Context, renewals []*pb.Renewal) ([]fsm.Row, []bool, error) {
+	t := r.term.Load()
+	if t == nil || !slices.ContainsFunc(renewals, (*pb.Renewal).GetDelegate) {
+		return r.renewInLog(ctx, renewals)
+	}
+	rows, renewed := make([]fsm.Row, len(renewals)), make([]bool, len(renewals))
+	var rest []*pb.Renewal
+	r.state.read(func(m *fsm.Machine) {
+		for i, renewal := range renewals {
+			rows[i] = m.Get(fsm.Key(renewal.Key))
+			if renewed[i] = t.leases.hear(renewal, rows[i]); !renewed[i] {
+				rest = append(rest, renewal)
+			}
+		}
+	})
+	if len(rest) == 0 {
+		return rows, renewed, t.verify(ctx)
+	}
+	restRows, restRenewed, err := r.renewInLog(ctx, rest)
+	if err != nil {
+		return nil, nil, err
+	}
+	if r.term.Load() != t { // The entry proves nothing about the term that heard the others.
+		return nil, nil, ErrTermEnded
+	}
+	for i, heard := range renewed {
+		if !heard {
+			rows[i], renewed[i] = restRows[0], restRenewed[0]
+			restRows, restRenewed = restRows[1:], restRenewed[1:]
+		}
+	}
+	return rows, renewed, nil
+}
+
+// verify asks a majority whether this is still the leader, which writes nothing.
+func (t *term) verify(ctx context.Context) error {
+	verified := make(chan error, 1)
+	go func() { verified <- t.r.raft.VerifyLeader().Error() }() // Raft may never answer, if it is shutting down.
+	select {
+	case err := <-verified:
+		if err == nil && t.r.leads(t.number) {
+			return nil
+		}
+	case <-t.ctx.Done():
+	case <-ctx.Done():
+		return ctx.Err()
+	}
+	return ErrNotLeader
+}
