@@ -88,7 +88,7 @@ func applyGame(tx *fsm.Tx, old *pb.Settings, m *pb.ApplyGame) error {
 		keepVersions(tx, old, was)
 	}
 	answer.ReturnsTo = m.Record.ReturnsTo
-	tx.ReplyOnceHeardBack(answer) // A new max_rooms must count the rooms that opened without one.
+	tx.ReplyOnceHeardBack(answer) // Fleets then have the news that their instances had set aside.
 	return nil
 }
 

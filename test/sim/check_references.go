@@ -43,27 +43,21 @@ func (w *world) checkPlayersAgree() {
 }
 
 func (w *world) checkRoomsAgree() {
-	open := 0
 	for _, r := range w.state.rooms {
 		if !isOpen(r) {
 			continue
 		}
-		open++
 		for _, m := range r.Members {
 			if w.state.players[m.PlayerId].GetRoomId() != r.Id {
 				w.fail(checkReferences, "room %s has %s, who does not know", r.Id, m.PlayerId)
 			}
 		}
 		switch phase := w.state.matches[r.MatchId].GetPhase(); {
-		case w.state.roomPermits[key.PermitOf(r.Id)] == nil:
-			w.fail(checkCaps, "room %s is open with no permit", r.Id)
 		case r.State == roomMatching && r.MatchId != "" && phase != pending && (phase != live || r.Search.GetAcceptBy() == 0), r.InstanceId != "" && phase != live:
 			w.fail(checkReferences, "room %s waits for news of %s, which will send none", r.Id, r.MatchId)
 		}
 	}
-	if n := len(w.state.roomPermits); n != open {
-		w.fail(checkReferences, "%d room permits are out for %d open rooms", n, open)
-	}
+	w.checkPermitsAgree()
 }
 
 func (w *world) checkInstancesAgree() {

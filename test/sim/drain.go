@@ -97,6 +97,10 @@ func (w *world) whyLeftover(row fsm.Row) string {
 		return "" // Settings, keys, the layout, cursors, the format, the defaults and the retention.
 	case "Fp", "Fi", "H/", "Hd", "Hi":
 		return "" // These agree with the instances, and lost hosts are checked last.
+	case "P/", "7/":
+		if w.admin.latest.Lobby.GetMaxRooms() > 0 {
+			return "" // checkPermitsAgree has tied these to the rooms.
+		}
 	case "2/":
 		if l := decode[pb.MatchIndex](row.Data); l.Bytes != 0 || l.EventBytes != 0 || l.UndeliveredBytes != 0 {
 			return "it still counts bytes"

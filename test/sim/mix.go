@@ -96,7 +96,7 @@ func (w *world) drawSettings() *pb.Settings {
 
 // drawLimits draws the lobby's settings that an admin also changes later.
 func (w *world) drawLimits(lobby *pb.LobbySettings) {
-	lobby.MaxRooms = pick[int32](w, 0, 0, 1, 2, 3)
+	lobby.MaxRooms = pick[int32](w, 0, 0, 1, 2, 3, 64) // The last is enough for blocks of permits.
 	lobby.LeaseTtl, lobby.SessionIdle, lobby.HostLostTimeout = w.seconds(2, 4), w.seconds(2, 10), w.seconds(2, 12)
 	if w.chance(0.2) { // Two deadlines of one lease then pass in the same entry.
 		lobby.SessionIdle, lobby.HostLostTimeout = lobby.LeaseTtl+int64(100*ms), int64(5100*ms)

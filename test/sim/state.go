@@ -45,7 +45,10 @@ type state struct {
 	wanted    map[fsm.Key]*pb.WantedBuilds
 
 	// Sub-rows.
-	hosted      map[string][]string // instances, by host
+	hosted     map[string][]string // instances, by host
+	permitsOut map[fsm.Key]*pb.RoomPermits
+	stocks     map[fsm.Key]*pb.PermitStock
+	// roomPermits are format 1's.
 	roomPermits map[string]*pb.Nothing
 	permits     map[string]*pb.Permit // by instance
 	waiting     map[fsm.Key]*pb.Claim
@@ -68,6 +71,7 @@ func newState() state {
 		hosts: map[string]*pb.Host{}, duties: map[string]*pb.Duties{}, settings: map[fsm.Key]*pb.Settings{},
 		hosted: map[string][]string{}, wanted: map[fsm.Key]*pb.WantedBuilds{},
 		events: map[string]*pb.Event{}, eventIndex: map[fsm.Key]*pb.IndexEntry{},
+		permitsOut: map[fsm.Key]*pb.RoomPermits{}, stocks: map[fsm.Key]*pb.PermitStock{},
 		roomPermits: map[string]*pb.Nothing{}, permits: map[string]*pb.Permit{}, waiting: map[fsm.Key]*pb.Claim{},
 		index: map[fsm.Key]*pb.IndexEntry{}, undelivered: map[fsm.Key]*pb.IndexEntry{}, files: map[fsm.Key]*pb.FileEntry{},
 		queues: map[fsm.Key]*pb.Queue{}, tickets: map[fsm.Key]*pb.Ticket{}, backfills: map[fsm.Key]*pb.BackfillRequest{},
@@ -116,6 +120,10 @@ func (s *state) absorb(row fsm.Row, whole func() fsm.Message) change {
 		return track(s.settings, k, row)
 	case "W/":
 		return track(s.wanted, k, row)
+	case "P/":
+		return track(s.permitsOut, k, row)
+	case "7/":
+		return track(s.stocks, k, row)
 	case "Pt":
 		return track(s.roomPermits, k.Name(), row)
 	case "Fp":
@@ -252,6 +260,10 @@ func (g *shard) weigh(k fsm.Key, value fsm.Message, n int) {
 		})
 	case *pb.Nothing:
 		add(v != nil, telemetry.GaugeRoomPermits)
+	case *pb.PermitStock:
+		for range counted(v) {
+			add(true, telemetry.GaugeRoomPermits)
+		}
 	case *pb.Permit:
 		add(v != nil, telemetry.GaugeInstancePermits, k.ID())
 	case *pb.Claim:
