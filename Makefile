@@ -143,7 +143,7 @@ bin/release/lobbynode: test/formats/release_test.go
 test/versus/colyseus/$(NPM_TOOLS): test/versus/colyseus/package-lock.json
 	npm ci --prefix test/versus/colyseus --ignore-scripts --no-audit --no-fund
 
-bench-growth: build versus
+bench-growth: build versus bin/release/lobbynode
 	bin/versus growth $(ARGS)
 
 # This puts the figures of the three above in docs/performance.md.

@@ -39,6 +39,8 @@ type world struct {
 	pending map[string]func(*pb.Answer)
 	onEvent func(fsm.Event)
 	changed []fsm.Key
+	// hurried counts the entries whose messages have made the control shard commit at once.
+	hurried int
 }
 
 func newWorld(t failer, format uint32) *world { return newWorldOf(t, allRules, format) }
@@ -75,6 +77,9 @@ func (w *world) commit(g fsm.Shard, e *pb.Entry) fsm.Effects {
 			delete(w.pending, fsm.CallID(a.Call))
 			answered(a)
 		}
+	}
+	if slices.Contains(effects.Outboxes, fsm.Control) && !slices.Contains(effects.Unhurried, fsm.Control) {
+		w.hurried++
 	}
 	w.changed = append(w.changed, effects.Changed...)
 	return effects

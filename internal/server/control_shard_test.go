@@ -1,10 +1,15 @@
 package server_test
 
 import (
+	"crypto/rand"
 	"fmt"
 	"regexp"
 	"testing"
 	"time"
+
+	"connectrpc.com/connect"
+
+	"github.com/lobbynode/lobbynode/api/agentv1"
 )
 
 var controlCommits = regexp.MustCompile(`\nlobbynode_raft_commit_seconds_count\{shard="0"\} (\d+)\n`)
@@ -21,28 +26,37 @@ func (n *node) controlEntries() string {
 
 // There is one control shard however large the cluster, so whatever every player
 // does all the time must leave it alone.
-func TestHeartbeatsAndJoinsLeaveTheControlShardAlone(t *testing.T) {
+func TestPlayersRoomsAndHeartbeatsLeaveTheControlShardAlone(t *testing.T) {
 	// A stored answer has a deadline, and a shard with one writes entries for its clock.
-	n := start(t, "max_rooms = 100", `request_retention = "1s"`)
+	n := start(t, `request_retention = "1s"`)
 	before := n.controlEntries()
-	var rooms []obj
-	for i := range 4 {
-		created := n.call(n.login(fmt.Sprint("owner", i)), "RoomService/CreateRoom", obj{}).ok()
-		rooms = append(rooms, obj{"roomId": created.str("room.id")})
+	agent := n.agentClient(rand.Text())
+	register := func() uint64 {
+		res, err := agent.Register(t.Context(), connect.NewRequest(&agentv1.RegisterRequest{Address: "::1"}))
+		if err != nil {
+			t.Fatal(err)
+		}
+		return res.Msg.Epoch
 	}
+	epoch := register()
 	if n.controlEntries() == before {
-		t.Fatal("rooms took permits, and no entry was counted")
+		t.Fatal("a host registered, and no entry was counted")
 	}
 
 	// The shard has chores of its own. Those spoil some rounds; a call that reached it would spoil all.
 	for deadline := time.Now().Add(patience); ; {
 		before := n.controlEntries()
-		for i, room := range rooms {
-			player := n.login(fmt.Sprint("guest", i))
-			n.call(player, "RoomService/JoinRoom", room).ok()
-			n.call(player, "SessionService/Heartbeat", obj{}).has("roomId", room["roomId"].(string))
-			n.call(n.root, "SessionService/BatchHeartbeat", obj{"sessionTokens": []string{player}}).has("results.0.errorReason", "")
-			n.call(player, "RoomService/LeaveRoom", room).ok()
+		for i := range 4 {
+			owner, guest := n.login(fmt.Sprint("owner", i)), n.login(fmt.Sprint("guest", i))
+			id := n.call(owner, "RoomService/CreateRoom", obj{}).ok().str("room.id")
+			n.call(guest, "RoomService/JoinRoom", obj{"roomId": id}).ok()
+			n.call(guest, "SessionService/Heartbeat", obj{}).has("roomId", id)
+			n.call(n.root, "SessionService/BatchHeartbeat", obj{"sessionTokens": []string{guest}}).has("results.0.errorReason", "")
+			n.call(guest, "RoomService/LeaveRoom", obj{"roomId": id}).ok()
+			n.call(owner, "RoomService/LeaveRoom", obj{"roomId": id}).ok()
+			if _, err := agent.Heartbeat(t.Context(), connect.NewRequest(&agentv1.HeartbeatRequest{Epoch: epoch})); err != nil {
+				epoch = register()
+			}
 		}
 		after := n.controlEntries()
 		if after == before {

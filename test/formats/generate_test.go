@@ -145,7 +145,7 @@ func (s *scene) pushBuilds(era string) {
 
 // populateConduct leaves an event, a cooldown, a ban and a notification.
 func (s *scene) populateConduct(era string) {
-	s.applySceneGame("[lobby]", "[lobby]\nevents = ['player.declined']", "accept_timeout = '1h'", "accept_timeout = '1h'\ndecline_cooldown = ['24h']")
+	s.applySceneGame("[lobby]", "[lobby]\nmax_rooms = 1000\nevents = ['player.declined']", "accept_timeout = '1h'", "accept_timeout = '1h'\ndecline_cooldown = ['24h']")
 	era = "conduct-" + era // The queue matches them with nobody else.
 	decliner, banned := s.player("decliner", era), s.player("banned", era)
 	s.startRoom(decliner, "ranked", true)

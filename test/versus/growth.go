@@ -21,6 +21,7 @@ type growth struct {
 	small, large, lapsing, living int
 	shards, rate                  int
 	calls, instances              int
+	release                       string
 	lease, renew                  time.Duration
 
 	found findings
@@ -28,24 +29,26 @@ type growth struct {
 
 // findings are the JSON file. A part that has not run, or has failed, is absent.
 type findings struct {
-	Machine  string        `json:"machine"`
-	Calls    []callCost    `json:"calls,omitempty"`
-	Nodes    []clusterCost `json:"nodes,omitempty"`
-	Lapse    *lapse        `json:"lapse,omitempty"`
-	Players  []playersCost `json:"players,omitempty"`
-	Snapshot *snapshot     `json:"snapshot,omitempty"`
-	Sockets  *socketsCost  `json:"sockets,omitempty"`
-	Sizing   *sizing       `json:"sizing,omitempty"`
+	Machine  string           `json:"machine"`
+	Calls    []callCost       `json:"calls,omitempty"`
+	Control  []journeyEntries `json:"control,omitempty"`
+	Nodes    []clusterCost    `json:"nodes,omitempty"`
+	Lapse    *lapse           `json:"lapse,omitempty"`
+	Players  []playersCost    `json:"players,omitempty"`
+	Snapshot *snapshot        `json:"snapshot,omitempty"`
+	Sockets  *socketsCost     `json:"sockets,omitempty"`
+	Sizing   *sizing          `json:"sizing,omitempty"`
 }
 
 func measureGrowth(args []string) error {
-	parts := []string{"calls", "nodes", "lapse", "players", "snapshot", "sockets"}
+	parts := []string{"calls", "control", "nodes", "lapse", "players", "snapshot", "sockets"}
 	g := &growth{parts: parts, nodes: []int{3, 6, 9}, fit: []int{5000, 30_000}, check: []int{10_000, 50_000}}
 	flags := g.flags("versus growth", "bin/growth.json")
 	flags.Func("parts", "run only these `parts`, with commas between: "+strings.Join(parts, ", "), choose(&g.parts, parts))
 	flags.Func("nodes", "`numbers` of nodes to compare (default 3,6,9)", numbers(&g.nodes, members, 15))
 	flags.Func("fit", "the two `numbers` of players in sockets from which sizing is projected (default 5000,30000)", numbers(&g.fit, partySize, 150_000))
 	flags.Func("check", "`numbers` of players whose CPU it must predict (default 10000,50000)", numbers(&g.check, partySize, 150_000))
+	flags.StringVar(&g.release, "release", "bin/release/lobbynode", "the last release's `program`, for control")
 	flags.IntVar(&g.shards, "shards", 9, "shards in nodes")
 	flags.IntVar(&g.rate, "rate", 1000, "calls a second in nodes")
 	flags.IntVar(&g.calls, "calls", 10_000, "calls of each kind that concerns a player or a room")
@@ -98,6 +101,7 @@ func (g *growth) measure(ctx context.Context) (failures error) {
 		run   func(context.Context) error
 	}{
 		{[]string{"calls"}, g.costCalls},
+		{[]string{"control"}, g.countJourneys},
 		{[]string{"nodes"}, g.costNodes},
 		{[]string{"lapse"}, g.lapseTogether},
 		{[]string{"players", "snapshot"}, g.growPlayers},

@@ -69,7 +69,7 @@ func (g *growth) costCalls(ctx context.Context) error {
 		if err := measure(g.calls, l.playerKinds(guests)); err != nil {
 			return err
 		}
-		// Hosts come last, since their leases keep the control shard writing.
+		// The pool comes last, since its apply keeps the control shard's clock running.
 		p, err := l.pool(ctx, g.instances)
 		if err != nil {
 			return err

@@ -14,7 +14,7 @@ var callNames = map[string]string{
 
 // sections has one for each mark in the page, empty if its part has no figures.
 func (f findings) sections() []section {
-	return []section{f.playersSection(), f.survivalSection(), f.nodesSection(), f.callsSection(), f.socketsSection(), f.sizingSection()}
+	return []section{f.playersSection(), f.survivalSection(), f.nodesSection(), f.callsSection(), f.controlSection(), f.socketsSection(), f.sizingSection()}
 }
 
 func (f findings) playersSection() section {
