@@ -8,35 +8,40 @@ import (
 
 	"github.com/lobbynode/lobbynode/fsm"
 	"github.com/lobbynode/lobbynode/fsm/pb"
+	"github.com/lobbynode/lobbynode/shard/cadence"
 )
 
 const (
 	// sweepInterval is how often the leader looks for delegated leases that have fallen silent.
-	sweepInterval = 250 * time.Millisecond
+	sweepInterval = 2 * cadence.Beat
 	// silentSweeps span more than the second between a host's heartbeats. Sweeps are counted,
 	// and not time, so that a leader that was frozen expires nobody.
 	silentSweeps = 6
-	// silence is the least time that so many sweeps take.
-	silence = (silentSweeps - 1) * sweepInterval
 )
+
+// A heartbeat is the last of a lease.
+type heartbeat struct {
+	at     time.Time
+	sweeps int // since then
+}
 
 // delegated holds the leases whose heartbeats a leader takes outside the log: see [fsm.Row.Delegated].
 type delegated struct {
 	added signal
 
 	mu sync.Mutex
-	// sweeps counts those since each lease's last heartbeat. A lease leaves before its silence
-	// is proposed, so that any later heartbeat follows that through the log.
-	sweeps map[fsm.Key]int
+	// A lease leaves heard before its silence is proposed, so that any later heartbeat
+	// follows that through the log.
+	heard  map[fsm.Key]heartbeat
 	silent []*pb.Silence
 }
 
-func newDelegated() *delegated { return &delegated{added: newSignal(), sweeps: map[fsm.Key]int{}} }
+func newDelegated() *delegated { return &delegated{added: newSignal(), heard: map[fsm.Key]heartbeat{}} }
 
-func (d *delegated) add(k fsm.Key) {
+func (d *delegated) add(k fsm.Key, heard time.Time) {
 	d.mu.Lock()
 	defer d.mu.Unlock()
-	d.sweeps[k] = 0
+	d.heard[k] = heartbeat{at: heard}
 	d.silent = slices.DeleteFunc(d.silent, func(s *pb.Silence) bool { return fsm.Key(s.Key) == k })
 	d.added.raise()
 }
@@ -45,7 +50,7 @@ func (d *delegated) add(k fsm.Key) {
 func (d *delegated) adopt(m *fsm.Machine, renewals []*pb.Renewal, accepted []bool) {
 	for i, r := range renewals {
 		if r.Delegate && accepted[i] && m.Get(fsm.Key(r.Key)).Delegated() {
-			d.add(fsm.Key(r.Key))
+			d.add(fsm.Key(r.Key), time.Now())
 		}
 	}
 }
@@ -54,10 +59,10 @@ func (d *delegated) adopt(m *fsm.Machine, renewals []*pb.Renewal, accepted []boo
 func (d *delegated) hear(r *pb.Renewal, row fsm.Row) bool {
 	d.mu.Lock()
 	defer d.mu.Unlock()
-	if _, ok := d.sweeps[row.Key]; !ok || !row.Delegated() || row.Epoch != r.Epoch {
+	if _, ok := d.heard[row.Key]; !ok || !row.Delegated() || row.Epoch != r.Epoch {
 		return false
 	}
-	d.sweeps[row.Key] = 0
+	d.heard[row.Key] = heartbeat{at: time.Now()}
 	return true
 }
 
@@ -65,13 +70,16 @@ func (d *delegated) hear(r *pb.Renewal, row fsm.Row) bool {
 func (d *delegated) sweep() (silent fsm.Key, left int) {
 	d.mu.Lock()
 	defer d.mu.Unlock()
-	for k := range d.sweeps {
-		if d.sweeps[k]++; d.sweeps[k] == silentSweeps {
-			delete(d.sweeps, k)
-			silent, d.silent = k, append(d.silent, &pb.Silence{Key: []byte(k), Duration: int64(silence)})
+	for k, last := range d.heard {
+		if last.sweeps++; last.sweeps < silentSweeps {
+			d.heard[k] = last
+			continue
 		}
+		delete(d.heard, k)
+		silence := min(max(time.Since(last.at), 0), silentSweeps*sweepInterval)
+		silent, d.silent = k, append(d.silent, &pb.Silence{Key: []byte(k), Duration: int64(silence)})
 	}
-	return silent, len(d.sweeps)
+	return silent, len(d.heard)
 }
 
 // takeSilences must follow the taking of an entry's renewals, so that none overtakes its silence.
@@ -82,11 +90,13 @@ func (d *delegated) takeSilences() (silent []*pb.Silence) {
 	return silent
 }
 
-// takeOverLeases counts each delegated lease from now, as the last leader may just have heard it.
+// takeOverLeases counts each delegated lease from a moment hence, as the last leader may hear it
+// until its followers' next beats tell it of this term.
 func (t *term) takeOverLeases() {
+	heard := time.Now().Add(2 * cadence.Beat)
 	t.r.state.read(func(m *fsm.Machine) {
 		for k := range m.Delegated() {
-			t.leases.add(k)
+			t.leases.add(k, heard)
 		}
 	})
 }
@@ -105,7 +115,7 @@ func (t *term) sweepLeases(ctx context.Context) {
 			}
 		}
 		select {
-		case <-time.After(sweepInterval):
+		case <-cadence.Next(sweepInterval):
 		case <-ctx.Done():
 		}
 	}
@@ -147,7 +157,7 @@ func (r *Replica) Renew(ctx context.Context, renewals []*pb.Renewal) ([]fsm.Row,
 	return rows, renewed, nil
 }
 
-// verify asks a majority whether this is still the leader, which writes nothing.
+// verify checks that a majority still follows this leader, which writes nothing.
 func (t *term) verify(ctx context.Context) error {
 	verified := make(chan error, 1)
 	go func() { verified <- t.r.raft.VerifyLeader().Error() }() // Raft may never answer, if it is shutting down.

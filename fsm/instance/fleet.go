@@ -2,7 +2,6 @@ package instance
 
 import (
 	"github.com/lobbynode/lobbynode/api/reasons"
-	"github.com/lobbynode/lobbynode/fsm"
 	"github.com/lobbynode/lobbynode/fsm/key"
 	"github.com/lobbynode/lobbynode/fsm/pb"
 )
@@ -27,7 +26,11 @@ func (i *instance) tellFleet(use pb.Use) {
 	}
 	i.news.Displaced = i.Draining && i.ClosedReason == reasons.Drained && !i.refillsSlowlyInFormat1()
 	i.Use, i.news.Use, i.news.InstanceId = use, use, i.Id
-	i.tellControl(key.Fleet(i.fleet().Name), i.news, i.newsCanWait(was))
+	if fleet := key.Fleet(i.fleet().Name); i.newsCanWait(was) && !i.hurriesInFormat1() {
+		i.tx.SendAside(fleet, i.news)
+	} else {
+		i.tx.Send(fleet, i.news)
+	}
 }
 
 // newsCanWait reports whether the news is of no fault, and frees nothing that a request may be waiting for.
@@ -41,13 +44,5 @@ func (i *instance) newsCanWait(was pb.Use) bool {
 		return true
 	default:
 		return was == pb.Use_USE_BUSY && (n.Use == pb.Use_USE_LEAVING || n.Use == was && !n.Launched)
-	}
-}
-
-func (i *instance) tellControl(to fsm.Key, m fsm.Message, canWait bool) {
-	if canWait && !i.hurriesInFormat1() {
-		i.tx.SendAside(to, m)
-	} else {
-		i.tx.Send(to, m)
 	}
 }

@@ -116,6 +116,10 @@ func (i *instance) close() {
 	i.seats.Clear()
 	i.Players, i.PausedSince = 0, 0
 	i.enter(closed, settings.Lobby(i.tx).ClosedRetention)
-	i.tellControl(key.Host(i.HostId), &pb.Vacate{InstanceId: i.Id}, i.Plenty)
+	if host, m := key.Host(i.HostId), (&pb.Vacate{InstanceId: i.Id}); i.Plenty {
+		i.tx.SendAside(host, m)
+	} else {
+		i.tx.Send(host, m)
+	}
 	i.tx.Emit(telemetry.EventInstanceClosed, "instance", i.Id, "fleet", i.fleet().Name, "host", i.HostId, "reason", i.ClosedReason)
 }
