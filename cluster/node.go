@@ -26,6 +26,7 @@ import (
 	"slices"
 	"strconv"
 	"sync"
+	"sync/atomic"
 	"time"
 
 	"github.com/lobbynode/lobbynode/cluster/datadir"
@@ -56,6 +57,9 @@ var errClosed = errors.New("the node has stopped")
 // A Node is one member of a cluster. Its methods are safe for concurrent use.
 type Node struct {
 	cfg Config
+	// finalFormat is the control shard's, once it is this build's. A higher one stops the node, so
+	// players' calls that need a format are spared a read of that shard.
+	finalFormat atomic.Pointer[fsm.Row]
 
 	dir        *datadir.Dir
 	book       *discovery.Book
@@ -93,6 +97,9 @@ func (n *Node) Call(ctx context.Context, e *pb.Envelope) (*pb.Answer, error) {
 
 // Get reads a row, linearizably. An absent row is no error: see [fsm.Row.Exists].
 func (n *Node) Get(ctx context.Context, k fsm.Key) (fsm.Row, error) {
+	if final := n.finalFormat.Load(); final != nil && k == final.Key {
+		return *final, nil
+	}
 	reading, err := n.router.Read(ctx, k)
 	return reading.Row, err
 }

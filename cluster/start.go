@@ -196,7 +196,9 @@ func (n *Node) runInBackground(s *server, formed bool) {
 		}
 		return err
 	})
-	n.run(func(ctx context.Context) error { return upgrade.Run(ctx, n, n.replicas, n.cfg.Log) })
+	n.run(func(ctx context.Context) error {
+		return upgrade.Run(ctx, n, n.replicas, func(row fsm.Row) { n.finalFormat.Store(&row) }, n.cfg.Log)
+	})
 	n.wg.Go(func() {
 		<-n.stopping.Done()
 		s.leader.Shed(n.ctx, sync.OnceFunc(func() { close(n.steppedDown) }))

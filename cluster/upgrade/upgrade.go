@@ -32,8 +32,8 @@ type Replicas interface {
 
 // Run raises the format once it can, until ctx ends. It returns an error if this
 // build is too old. A replica would find that by itself, but a node that only routes
-// never applies an entry.
-func Run(ctx context.Context, c Cluster, replicas Replicas, log *slog.Logger) error {
+// never applies an entry. Reached gets the format's row once that has this build's.
+func Run(ctx context.Context, c Cluster, replicas Replicas, reached func(fsm.Row), log *slog.Logger) error {
 	for row, err := range c.Watch(ctx, fsm.FormatKey(fsm.Control)) {
 		if err != nil {
 			return err
@@ -43,6 +43,8 @@ func Run(ctx context.Context, c Cluster, replicas Replicas, log *slog.Logger) er
 			return fmt.Errorf("%w; a cluster's format never falls, so this node cannot be rolled back", fsm.CheckFormat("the cluster", active))
 		case active < fsm.Format:
 			await(ctx, c, replicas, log)
+		default:
+			reached(row)
 		}
 	}
 	return nil

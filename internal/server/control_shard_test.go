@@ -50,6 +50,7 @@ func TestPlayersRoomsAndHeartbeatsLeaveTheControlShardAlone(t *testing.T) {
 			owner, guest := n.login(fmt.Sprint("owner", i)), n.login(fmt.Sprint("guest", i))
 			id := n.call(owner, "RoomService/CreateRoom", obj{}).ok().str("room.id")
 			n.call(guest, "RoomService/JoinRoom", obj{"roomId": id}).ok()
+			n.call(owner, "RoomService/InvitePlayer", obj{"roomId": id, "playerId": fmt.Sprint("owner", (i+1)%4)}) // It needs format 2.
 			n.call(guest, "SessionService/Heartbeat", obj{}).has("roomId", id)
 			n.call(n.root, "SessionService/BatchHeartbeat", obj{"sessionTokens": []string{guest}}).has("results.0.errorReason", "")
 			n.call(guest, "RoomService/LeaveRoom", obj{"roomId": id}).ok()
