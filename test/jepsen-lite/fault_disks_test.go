@@ -51,7 +51,7 @@ func hangDisk(t *trial) (func() error, error) {
 // matches the pattern, and returns that file.
 func (t *trial) killWithFile(n *rig.Node, pattern string) (path string, err error) {
 	find := func(context.Context) error {
-		for _, shard := range t.rng.Perm(shards + 1) {
+		for _, shard := range t.rng.Perm(t.shards() + 1) {
 			paths, _ := filepath.Glob(filepath.Join(shardDir(n, shard), pattern))
 			// A second snapshot is on its way in or out, and may never be read.
 			if len(paths) == 1 && !strings.Contains(paths[0], ".tmp/") {

@@ -16,15 +16,17 @@ import (
 // replicas are missing or on their way, and healing waits until they have arrived.
 // None destroys a disk before the last one has been rebuilt.
 
-// addNodes takes the cluster from three nodes to five.
-func addNodes(t *trial) (func() error, error) {
-	newcomers := shuffled(t.rng, t.Spares)[:2]
-	t.begin(names(newcomers)...)
-	err := each(newcomers, t.add)
-	return func() error { return t.rebuilt(newcomers...) }, errors.Join(err, t.awaitReplicas(newcomers[0]))
+// addNodes starts some spares.
+func addNodes(count int) injector {
+	return func(t *trial) (func() error, error) {
+		newcomers := shuffled(t.rng, t.Spares)[:count]
+		t.begin(names(newcomers)...)
+		err := each(newcomers, t.add)
+		return func() error { return t.rebuilt(newcomers...) }, errors.Join(err, t.awaitReplicas(newcomers[0]))
+	}
 }
 
-// removeNodes takes it back to one in each zone.
+// removeNodes takes the cluster back to one in each zone.
 func removeNodes(t *trial) (func() error, error) {
 	var leavers []*rig.Node
 	for _, zone := range t.zones() {

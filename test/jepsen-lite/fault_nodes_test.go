@@ -34,8 +34,9 @@ func one(*trial) int        { return 1 }
 func majority(t *trial) int { return int(t.voters.Load())/2 + 1 }
 func everyone(t *trial) int { return len(t.present()) }
 
-func (t *trial) anyShard() int  { return t.rng.IntN(shards + 1) }
-func (t *trial) dataShard() int { return 1 + t.rng.IntN(shards) }
+func (t *trial) shards() int    { return len(t.latest.Load().Shards) }
+func (t *trial) anyShard() int  { return t.rng.IntN(t.shards() + 1) }
+func (t *trial) dataShard() int { return 1 + t.rng.IntN(t.shards()) }
 
 func names(nodes []*rig.Node) (list []string) {
 	for _, n := range nodes {

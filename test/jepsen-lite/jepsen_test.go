@@ -51,14 +51,18 @@ func TestJepsen(t *testing.T) {
 		return
 	}
 	eachCluster(t, faults, func(ctx context.Context, t *testing.T, _ string) {
-		sandbox := network.Sandbox(ctx, os.Args[0], "-test.run", t.Name(), "-test.v",
-			"-duration", duration.String(), "-seed", fmt.Sprint(*seed), "-faults", *chosen, "-out", *outDir)
-		sandbox.Stdout = t.Output()
-		sandbox.Stderr = sandbox.Stdout
-		if err := sandbox.Run(); err != nil {
-			t.Fatalf("the run in the sandbox failed: %v", err)
-		}
+		inSandbox(ctx, t, "-duration", duration.String(), "-faults", *chosen)
 	})
+}
+
+// inSandbox runs a prepared test again, inside one.
+func inSandbox(ctx context.Context, t *testing.T, flags ...string) {
+	sandbox := network.Sandbox(ctx, os.Args[0], append(flags, "-test.run", t.Name(), "-test.v", "-seed", fmt.Sprint(*seed), "-out", *outDir)...)
+	sandbox.Stdout = t.Output()
+	sandbox.Stderr = sandbox.Stdout
+	if err := sandbox.Run(); err != nil {
+		t.Fatalf("the run in the sandbox failed: %v", err)
+	}
 }
 
 // sandboxed reports whether a test is in a sandbox. If not, it has run it in one.

@@ -36,7 +36,9 @@ type fault struct {
 	needsVoters bool
 	// alone means that it times calls, which any other fault could hold up.
 	alone bool
-	hold  time.Duration
+	// once means that it cannot be undone, and so is made only in the first pass.
+	once bool
+	hold time.Duration
 }
 
 // brief is the hold of a fault whose effect has been waited for already.
@@ -65,6 +67,7 @@ func allFaults() []fault {
 		{kind: "damaged-snapshot-meta", class: history.Node, inject: damage("snapshots/*/meta.json", truncate), hold: brief},
 		{kind: "diverged-leader", class: history.Node, inject: diverge(true), hold: brief, needsVoters: true},
 		{kind: "diverged-follower", class: history.Node, inject: diverge(false), hold: brief, needsVoters: true},
+		{kind: "split", class: history.Quorum, inject: splitAtRandom, hold: brief, needsVoters: true, once: true},
 
 		{kind: "isolate-leader", class: history.Link, inject: partition(isolated), needsSandbox: true},
 		{kind: "halves", class: history.Link, inject: partition(halves), needsSandbox: true},
@@ -85,7 +88,7 @@ func allFaults() []fault {
 		{kind: "clock-forward", class: history.Clock, inject: jumpClock(+time.Hour)},
 		{kind: "clock-back", class: history.Clock, inject: jumpClock(-time.Hour)},
 
-		{kind: "add-nodes", class: history.Membership, inject: addNodes, hold: brief},
+		{kind: "add-nodes", class: history.Membership, inject: addNodes(2), hold: brief},
 		{kind: "remove-nodes", class: history.Membership, inject: removeNodes, hold: brief},
 		{kind: "five-voters", class: history.Membership, inject: setVoters(5), hold: brief},
 		{kind: "three-voters", class: history.Membership, inject: setVoters(3), hold: brief},
@@ -153,6 +156,9 @@ func (r *run) makeFaults(cluster string, faults []fault, duration time.Duration)
 			if !r.play(round, fmt.Sprint(pass, "/", i)) {
 				return
 			}
+		}
+		if faults = those(faults, func(f fault) bool { return !f.once }); len(faults) == 0 {
+			return
 		}
 	}
 }

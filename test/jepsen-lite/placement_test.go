@@ -66,8 +66,15 @@ func (r *run) status(ctx context.Context) (*lobbyv1.GetStatusResponse, error) {
 	if status.Control == nil {
 		return nil, errors.New("the node has yet to join")
 	}
-	r.latest.Store(status)
-	return status, nil
+	for {
+		last := r.latest.Load()
+		if len(status.Shards) < len(last.GetShards()) {
+			return nil, errors.New("the node has yet to hear of a split")
+		}
+		if r.latest.CompareAndSwap(last, status) {
+			return status, nil
+		}
+	}
 }
 
 // shardsOf is indexed by shard.

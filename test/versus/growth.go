@@ -36,12 +36,13 @@ type findings struct {
 	Lapse    *lapse           `json:"lapse,omitempty"`
 	Players  []playersCost    `json:"players,omitempty"`
 	Snapshot *snapshot        `json:"snapshot,omitempty"`
+	Split    *split           `json:"split,omitempty"`
 	Sockets  *socketsCost     `json:"sockets,omitempty"`
 	Sizing   *sizing          `json:"sizing,omitempty"`
 }
 
 func measureGrowth(args []string) error {
-	parts := []string{"calls", "control", "nodes", "lapse", "players", "snapshot", "sockets"}
+	parts := []string{"calls", "control", "nodes", "lapse", "players", "snapshot", "split", "sockets"}
 	g := &growth{parts: parts, nodes: []int{3, 6, 9}, fit: []int{5000, 30_000}, check: []int{10_000, 50_000}}
 	flags := g.flags("versus growth", "bin/growth.json")
 	flags.Func("parts", "run only these `parts`, with commas between: "+strings.Join(parts, ", "), choose(&g.parts, parts))
@@ -54,9 +55,9 @@ func measureGrowth(args []string) error {
 	flags.IntVar(&g.calls, "calls", 10_000, "calls of each kind that concerns a player or a room")
 	flags.IntVar(&g.instances, "instances", 1000, "calls of each kind that concerns an instance")
 	flags.IntVar(&g.small, "small", 100_000, "the smaller number of players")
-	flags.IntVar(&g.large, "large", 1_000_000, "the larger, which is also that in snapshot")
+	flags.IntVar(&g.large, "large", 1_000_000, "the larger, which is also that in snapshot and split")
 	flags.IntVar(&g.lapsing, "lapsing", 100_000, "players whose leases lapse together")
-	flags.IntVar(&g.living, "living", 1000, "players who must outlast the lapse and the snapshot")
+	flags.IntVar(&g.living, "living", 1000, "players who must outlast the lapse, the snapshot and the split")
 	flags.DurationVar(&g.lease, "lease", 15*time.Second, "their lease_ttl")
 	flags.DurationVar(&g.renew, "renew", 5*time.Second, "how often they renew it")
 	if err := errors.Join(g.parse(flags, args), g.validate()); err != nil {
@@ -105,6 +106,7 @@ func (g *growth) measure(ctx context.Context) (failures error) {
 		{[]string{"nodes"}, g.costNodes},
 		{[]string{"lapse"}, g.lapseTogether},
 		{[]string{"players", "snapshot"}, g.growPlayers},
+		{[]string{"split"}, g.splitPlayers},
 		{[]string{"sockets"}, g.costSockets},
 	} {
 		if !slices.ContainsFunc(stage.parts, g.wants) || ctx.Err() != nil {
@@ -136,12 +138,18 @@ func growthGame(lease time.Duration) string {
 
 // onCluster does some work on a new cluster, and fails if that has an election.
 func (g *growth) onCluster(ctx context.Context, nodes, shards int, game string, work func(*lobby) error) error {
+	return g.onAnyCluster(ctx, nodes, shards, game, func(l *lobby) error {
+		return steadily(ctx, l, func() error { return work(l) })
+	})
+}
+
+// onAnyCluster is [growth.onCluster] for work in which leaders may change.
+func (g *growth) onAnyCluster(ctx context.Context, nodes, shards int, game string, work func(*lobby) error) error {
 	return g.inDir(ctx, func(dir string) error {
 		l, err := g.openLobby(ctx, rig.Config{Dir: dir, Nodes: make([]rig.Spec, nodes), Shards: shards, Game: game}, overSocket)
 		if err != nil {
 			return err
 		}
-		err = steadily(ctx, l, func() error { return work(l) })
-		return errors.Join(err, l.close())
+		return errors.Join(work(l), l.close())
 	})
 }

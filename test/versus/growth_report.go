@@ -14,7 +14,7 @@ var callNames = map[string]string{
 
 // sections has one for each mark in the page, empty if its part has no figures.
 func (f findings) sections() []section {
-	return []section{f.playersSection(), f.survivalSection(), f.nodesSection(), f.callsSection(), f.controlSection(), f.socketsSection(), f.sizingSection()}
+	return []section{f.playersSection(), f.survivalSection(), f.splitSection(), f.nodesSection(), f.callsSection(), f.controlSection(), f.socketsSection(), f.sizingSection()}
 }
 
 func (f findings) playersSection() section {
@@ -49,6 +49,16 @@ func (f findings) survivalSection() section {
 	}
 	if v := f.Snapshot; v != nil {
 		row(fmt.Sprintf("Every node saves %s players, in %s MB", count(v.Players), number(v.Size)), v.survival)
+	}
+	return s
+}
+
+func (f findings) splitSection() section {
+	s := section{mark: "split"}
+	if v := f.Split; v != nil {
+		slowest, bound := max(v.SlowestCall, v.Slowest), splitBound.Seconds()*1000
+		s.row("Players", "The split took", "Slowest call", "Bound")
+		s.row(count(v.Players), number(v.Took)+" s", number(slowest)+" ms", verdict("≤ "+number(bound)+" ms", slowest <= bound))
 	}
 	return s
 }
