@@ -113,6 +113,7 @@ func (s *Surveyor) Answer(survey *wire.Survey) *wire.NodeInfo {
 		info.Store = s.Chunks()
 	}
 	for id, replica := range s.Replicas.All() {
+		info.Running++
 		if m := replica.Membership(); m.Leading {
 			info.Led = append(info.Led, &wire.Leadership{
 				Shard: uint32(id), Term: m.Term, Voters: m.Voters, Learners: m.Learners, Shards: uint32(replica.Layout().Shards),

@@ -10,7 +10,6 @@ import (
 	"github.com/lobbynode/lobbynode/cluster/wire"
 	"github.com/lobbynode/lobbynode/fsm/nodes"
 	"github.com/lobbynode/lobbynode/fsm/pb"
-	"github.com/lobbynode/lobbynode/shard/faultpoint"
 )
 
 const (
@@ -46,23 +45,6 @@ func prune(membership *pb.Membership, lostBefore time.Time, hasChunks func(node 
 		return true
 	})
 	membership.Removed = membership.Removed[max(0, len(membership.Removed)-maxRemoved):]
-}
-
-// followSplit records which children have had a leader, and the end of the split once
-// every shard is led in the new layout.
-func followSplit(membership *pb.Membership, leaders []claim) {
-	if !membership.Splitting {
-		return
-	}
-	settled := true
-	for s, set := range membership.Shards {
-		set.Forking = set.Forking && leaders[s].node == ""
-		settled = settled && int(leaders[s].GetShards()) == nodes.Layout(membership).Shards
-	}
-	if settled {
-		faultpoint.Crash(faultpoint.BeforeFinish)
-		membership.Splitting = false
-	}
 }
 
 // begin records a move. A node whose replica was leaving keeps that one.

@@ -83,6 +83,7 @@ type Config struct {
 type reconciler struct {
 	Config
 	health     health
+	splitting  splitting
 	handedOver map[int]time.Time // by shard
 }
 
@@ -122,7 +123,7 @@ func (r *reconciler) round(ctx context.Context) (busy bool) {
 	r.Metrics.seen.Store(&observation{membership, answers, plan.SplitAdvice(r.cluster(membership, leaders)) != ""})
 
 	next := proto.CloneOf(membership)
-	followSplit(next, leaders)
+	r.splitting.follow(time.Now(), next, leaders, answers)
 	r.reshape(ctx, next, leaders)
 	register(next, answers)
 	r.health.markLost(time.Now(), next)

@@ -57,7 +57,8 @@ func TestJepsen(t *testing.T) {
 
 // inSandbox runs a prepared test again, inside one.
 func inSandbox(ctx context.Context, t *testing.T, flags ...string) {
-	sandbox := network.Sandbox(ctx, os.Args[0], append(flags, "-test.run", t.Name(), "-test.v", "-seed", fmt.Sprint(*seed), "-out", *outDir)...)
+	command := []string{os.Args[0], "-test.run", t.Name(), "-test.v", "-seed", fmt.Sprint(*seed), "-out", *outDir}
+	sandbox := network.Sandbox(ctx, append(command, flags...)...)
 	sandbox.Stdout = t.Output()
 	sandbox.Stderr = sandbox.Stdout
 	if err := sandbox.Run(); err != nil {
