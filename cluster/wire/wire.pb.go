@@ -1120,11 +1120,10 @@ type NodeInfo struct {
 	Revision   uint64         `protobuf:"varint,2,opt,name=revision,proto3" json:"revision,omitempty"`
 	Membership *pb.Membership `protobuf:"bytes,3,opt,name=membership,proto3" json:"membership,omitempty"`
 	// The node is about to exit, and wants no work.
-	Stopping bool               `protobuf:"varint,4,opt,name=stopping,proto3" json:"stopping,omitempty"`
-	Led      []*Leadership      `protobuf:"bytes,5,rep,name=led,proto3" json:"led,omitempty"`
-	Store    *lobbyv1.NodeStore `protobuf:"bytes,6,opt,name=store,proto3" json:"store,omitempty"`
-	// How many replicas it is running.
-	Running       uint32 `protobuf:"varint,7,opt,name=running,proto3" json:"running,omitempty"`
+	Stopping      bool               `protobuf:"varint,4,opt,name=stopping,proto3" json:"stopping,omitempty"`
+	Led           []*Leadership      `protobuf:"bytes,5,rep,name=led,proto3" json:"led,omitempty"`
+	Store         *lobbyv1.NodeStore `protobuf:"bytes,6,opt,name=store,proto3" json:"store,omitempty"`
+	Loads         []*Load            `protobuf:"bytes,40,rep,name=loads,proto3" json:"loads,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -1201,7 +1200,69 @@ func (x *NodeInfo) GetStore() *lobbyv1.NodeStore {
 	return nil
 }
 
-func (x *NodeInfo) GetRunning() uint32 {
+func (x *NodeInfo) GetLoads() []*Load {
+	if x != nil {
+		return x.Loads
+	}
+	return nil
+}
+
+// Load is one node's part of a shard's load. It outlasts that node's leadership.
+type Load struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	Shard uint32                 `protobuf:"varint,1,opt,name=shard,proto3" json:"shard,omitempty"`
+	Load  float64                `protobuf:"fixed64,2,opt,name=load,proto3" json:"load,omitempty"`
+	// How many replicas it is running.
+	Running       uint32 `protobuf:"varint,7,opt,name=running,proto3" json:"running,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *Load) Reset() {
+	*x = Load{}
+	mi := &file_cluster_wire_wire_proto_msgTypes[11]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *Load) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*Load) ProtoMessage() {}
+
+func (x *Load) ProtoReflect() protoreflect.Message {
+	mi := &file_cluster_wire_wire_proto_msgTypes[11]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use Load.ProtoReflect.Descriptor instead.
+func (*Load) Descriptor() ([]byte, []int) {
+	return file_cluster_wire_wire_proto_rawDescGZIP(), []int{11}
+}
+
+func (x *Load) GetShard() uint32 {
+	if x != nil {
+		return x.Shard
+	}
+	return 0
+}
+
+func (x *Load) GetLoad() float64 {
+	if x != nil {
+		return x.Load
+	}
+	return 0
+}
+
+func (x *Load) GetRunning() uint32 {
 	if x != nil {
 		return x.Running
 	}
@@ -1223,7 +1284,7 @@ type Leadership struct {
 
 func (x *Leadership) Reset() {
 	*x = Leadership{}
-	mi := &file_cluster_wire_wire_proto_msgTypes[11]
+	mi := &file_cluster_wire_wire_proto_msgTypes[12]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1235,7 +1296,7 @@ func (x *Leadership) String() string {
 func (*Leadership) ProtoMessage() {}
 
 func (x *Leadership) ProtoReflect() protoreflect.Message {
-	mi := &file_cluster_wire_wire_proto_msgTypes[11]
+	mi := &file_cluster_wire_wire_proto_msgTypes[12]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1248,7 +1309,7 @@ func (x *Leadership) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Leadership.ProtoReflect.Descriptor instead.
 func (*Leadership) Descriptor() ([]byte, []int) {
-	return file_cluster_wire_wire_proto_rawDescGZIP(), []int{11}
+	return file_cluster_wire_wire_proto_rawDescGZIP(), []int{12}
 }
 
 func (x *Leadership) GetShard() uint32 {
@@ -1301,7 +1362,7 @@ type Inspection struct {
 
 func (x *Inspection) Reset() {
 	*x = Inspection{}
-	mi := &file_cluster_wire_wire_proto_msgTypes[12]
+	mi := &file_cluster_wire_wire_proto_msgTypes[13]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1313,7 +1374,7 @@ func (x *Inspection) String() string {
 func (*Inspection) ProtoMessage() {}
 
 func (x *Inspection) ProtoReflect() protoreflect.Message {
-	mi := &file_cluster_wire_wire_proto_msgTypes[12]
+	mi := &file_cluster_wire_wire_proto_msgTypes[13]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1326,7 +1387,7 @@ func (x *Inspection) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Inspection.ProtoReflect.Descriptor instead.
 func (*Inspection) Descriptor() ([]byte, []int) {
-	return file_cluster_wire_wire_proto_rawDescGZIP(), []int{12}
+	return file_cluster_wire_wire_proto_rawDescGZIP(), []int{13}
 }
 
 func (x *Inspection) GetPositions() []uint64 {
@@ -1372,7 +1433,7 @@ type Replica struct {
 
 func (x *Replica) Reset() {
 	*x = Replica{}
-	mi := &file_cluster_wire_wire_proto_msgTypes[13]
+	mi := &file_cluster_wire_wire_proto_msgTypes[14]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1384,7 +1445,7 @@ func (x *Replica) String() string {
 func (*Replica) ProtoMessage() {}
 
 func (x *Replica) ProtoReflect() protoreflect.Message {
-	mi := &file_cluster_wire_wire_proto_msgTypes[13]
+	mi := &file_cluster_wire_wire_proto_msgTypes[14]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1397,7 +1458,7 @@ func (x *Replica) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Replica.ProtoReflect.Descriptor instead.
 func (*Replica) Descriptor() ([]byte, []int) {
-	return file_cluster_wire_wire_proto_rawDescGZIP(), []int{13}
+	return file_cluster_wire_wire_proto_rawDescGZIP(), []int{14}
 }
 
 func (x *Replica) GetShard() uint32 {
@@ -1489,7 +1550,7 @@ type Gauge struct {
 
 func (x *Gauge) Reset() {
 	*x = Gauge{}
-	mi := &file_cluster_wire_wire_proto_msgTypes[14]
+	mi := &file_cluster_wire_wire_proto_msgTypes[15]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1501,7 +1562,7 @@ func (x *Gauge) String() string {
 func (*Gauge) ProtoMessage() {}
 
 func (x *Gauge) ProtoReflect() protoreflect.Message {
-	mi := &file_cluster_wire_wire_proto_msgTypes[14]
+	mi := &file_cluster_wire_wire_proto_msgTypes[15]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1514,7 +1575,7 @@ func (x *Gauge) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Gauge.ProtoReflect.Descriptor instead.
 func (*Gauge) Descriptor() ([]byte, []int) {
-	return file_cluster_wire_wire_proto_rawDescGZIP(), []int{14}
+	return file_cluster_wire_wire_proto_rawDescGZIP(), []int{15}
 }
 
 func (x *Gauge) GetName() string {
@@ -1577,7 +1638,7 @@ type Reply struct {
 
 func (x *Reply) Reset() {
 	*x = Reply{}
-	mi := &file_cluster_wire_wire_proto_msgTypes[15]
+	mi := &file_cluster_wire_wire_proto_msgTypes[16]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1589,7 +1650,7 @@ func (x *Reply) String() string {
 func (*Reply) ProtoMessage() {}
 
 func (x *Reply) ProtoReflect() protoreflect.Message {
-	mi := &file_cluster_wire_wire_proto_msgTypes[15]
+	mi := &file_cluster_wire_wire_proto_msgTypes[16]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1602,7 +1663,7 @@ func (x *Reply) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Reply.ProtoReflect.Descriptor instead.
 func (*Reply) Descriptor() ([]byte, []int) {
-	return file_cluster_wire_wire_proto_rawDescGZIP(), []int{15}
+	return file_cluster_wire_wire_proto_rawDescGZIP(), []int{16}
 }
 
 func (x *Reply) GetChanges() *Changes {
@@ -1833,7 +1894,7 @@ const file_cluster_wire_wire_proto_rawDesc = "" +
 	"\brevision\x18\x02 \x01(\x04R\brevision\x127\n" +
 	"\n" +
 	"membership\x18\x03 \x01(\v2\x17.lobby.state.MembershipR\n" +
-	"membership\"\x9c\x02\n" +
+	"membership\"\xad\x02\n" +
 	"\bNodeInfo\x12-\n" +
 	"\x06member\x18\x01 \x01(\v2\x15.lobby.cluster.MemberR\x06member\x12\x1a\n" +
 	"\brevision\x18\x02 \x01(\x04R\brevision\x127\n" +
@@ -1842,7 +1903,11 @@ const file_cluster_wire_wire_proto_rawDesc = "" +
 	"membership\x12\x1a\n" +
 	"\bstopping\x18\x04 \x01(\bR\bstopping\x12+\n" +
 	"\x03led\x18\x05 \x03(\v2\x19.lobby.cluster.LeadershipR\x03led\x12)\n" +
-	"\x05store\x18\x06 \x01(\v2\x13.lobby.v1.NodeStoreR\x05store\x12\x18\n" +
+	"\x05store\x18\x06 \x01(\v2\x13.lobby.v1.NodeStoreR\x05store\x12)\n" +
+	"\x05loads\x18( \x03(\v2\x13.lobby.cluster.LoadR\x05loads\"J\n" +
+	"\x04Load\x12\x14\n" +
+	"\x05shard\x18\x01 \x01(\rR\x05shard\x12\x12\n" +
+	"\x04load\x18\x02 \x01(\x01R\x04load\x12\x18\n" +
 	"\arunning\x18\a \x01(\rR\arunning\"\x82\x01\n" +
 	"\n" +
 	"Leadership\x12\x14\n" +
@@ -1918,7 +1983,7 @@ func file_cluster_wire_wire_proto_rawDescGZIP() []byte {
 }
 
 var file_cluster_wire_wire_proto_enumTypes = make([]protoimpl.EnumInfo, 1)
-var file_cluster_wire_wire_proto_msgTypes = make([]protoimpl.MessageInfo, 17)
+var file_cluster_wire_wire_proto_msgTypes = make([]protoimpl.MessageInfo, 18)
 var file_cluster_wire_wire_proto_goTypes = []any{
 	(Outcome)(0),              // 0: lobby.cluster.Outcome
 	(*Identity)(nil),          // 1: lobby.cluster.Identity
@@ -1932,72 +1997,74 @@ var file_cluster_wire_wire_proto_goTypes = []any{
 	(*BootstrapState)(nil),    // 9: lobby.cluster.BootstrapState
 	(*Survey)(nil),            // 10: lobby.cluster.Survey
 	(*NodeInfo)(nil),          // 11: lobby.cluster.NodeInfo
-	(*Leadership)(nil),        // 12: lobby.cluster.Leadership
-	(*Inspection)(nil),        // 13: lobby.cluster.Inspection
-	(*Replica)(nil),           // 14: lobby.cluster.Replica
-	(*Gauge)(nil),             // 15: lobby.cluster.Gauge
-	(*Reply)(nil),             // 16: lobby.cluster.Reply
-	nil,                       // 17: lobby.cluster.Identity.GenerationsEntry
-	(*pb.Membership)(nil),     // 18: lobby.state.Membership
-	(*pb.Envelope)(nil),       // 19: lobby.state.Envelope
-	(*pb.Delivery)(nil),       // 20: lobby.state.Delivery
-	(*Next)(nil),              // 21: lobby.cluster.Next
-	(*Poll)(nil),              // 22: lobby.cluster.Poll
-	(*pb.Position)(nil),       // 23: lobby.state.Position
-	(*pb.Renewal)(nil),        // 24: lobby.state.Renewal
-	(*pb.Query)(nil),          // 25: lobby.state.Query
-	(*lobbyv1.NodeStore)(nil), // 26: lobby.v1.NodeStore
-	(*Changes)(nil),           // 27: lobby.cluster.Changes
-	(*pb.Answer)(nil),         // 28: lobby.state.Answer
-	(*pb.Row)(nil),            // 29: lobby.state.Row
-	(*Digest)(nil),            // 30: lobby.cluster.Digest
+	(*Load)(nil),              // 12: lobby.cluster.Load
+	(*Leadership)(nil),        // 13: lobby.cluster.Leadership
+	(*Inspection)(nil),        // 14: lobby.cluster.Inspection
+	(*Replica)(nil),           // 15: lobby.cluster.Replica
+	(*Gauge)(nil),             // 16: lobby.cluster.Gauge
+	(*Reply)(nil),             // 17: lobby.cluster.Reply
+	nil,                       // 18: lobby.cluster.Identity.GenerationsEntry
+	(*pb.Membership)(nil),     // 19: lobby.state.Membership
+	(*pb.Envelope)(nil),       // 20: lobby.state.Envelope
+	(*pb.Delivery)(nil),       // 21: lobby.state.Delivery
+	(*Next)(nil),              // 22: lobby.cluster.Next
+	(*Poll)(nil),              // 23: lobby.cluster.Poll
+	(*pb.Position)(nil),       // 24: lobby.state.Position
+	(*pb.Renewal)(nil),        // 25: lobby.state.Renewal
+	(*pb.Query)(nil),          // 26: lobby.state.Query
+	(*lobbyv1.NodeStore)(nil), // 27: lobby.v1.NodeStore
+	(*Changes)(nil),           // 28: lobby.cluster.Changes
+	(*pb.Answer)(nil),         // 29: lobby.state.Answer
+	(*pb.Row)(nil),            // 30: lobby.state.Row
+	(*Digest)(nil),            // 31: lobby.cluster.Digest
 }
 var file_cluster_wire_wire_proto_depIdxs = []int32{
 	3,  // 0: lobby.cluster.Identity.promise:type_name -> lobby.cluster.BootstrapConfig
 	3,  // 1: lobby.cluster.Identity.bootstrap:type_name -> lobby.cluster.BootstrapConfig
 	2,  // 2: lobby.cluster.Identity.members:type_name -> lobby.cluster.Member
-	18, // 3: lobby.cluster.Identity.membership:type_name -> lobby.state.Membership
-	17, // 4: lobby.cluster.Identity.generations:type_name -> lobby.cluster.Identity.GenerationsEntry
+	19, // 3: lobby.cluster.Identity.membership:type_name -> lobby.state.Membership
+	18, // 4: lobby.cluster.Identity.generations:type_name -> lobby.cluster.Identity.GenerationsEntry
 	2,  // 5: lobby.cluster.BootstrapConfig.founders:type_name -> lobby.cluster.Member
 	4,  // 6: lobby.cluster.BootstrapConfig.shards:type_name -> lobby.cluster.Placement
-	19, // 7: lobby.cluster.Request.call:type_name -> lobby.state.Envelope
+	20, // 7: lobby.cluster.Request.call:type_name -> lobby.state.Envelope
 	6,  // 8: lobby.cluster.Request.renew:type_name -> lobby.cluster.Renewals
-	20, // 9: lobby.cluster.Request.deliver:type_name -> lobby.state.Delivery
-	21, // 10: lobby.cluster.Request.next:type_name -> lobby.cluster.Next
-	22, // 11: lobby.cluster.Request.poll:type_name -> lobby.cluster.Poll
+	21, // 9: lobby.cluster.Request.deliver:type_name -> lobby.state.Delivery
+	22, // 10: lobby.cluster.Request.next:type_name -> lobby.cluster.Next
+	23, // 11: lobby.cluster.Request.poll:type_name -> lobby.cluster.Poll
 	7,  // 12: lobby.cluster.Request.scan:type_name -> lobby.cluster.Scan
 	8,  // 13: lobby.cluster.Request.bootstrap:type_name -> lobby.cluster.BootstrapRequest
-	13, // 14: lobby.cluster.Request.inspect:type_name -> lobby.cluster.Inspection
+	14, // 14: lobby.cluster.Request.inspect:type_name -> lobby.cluster.Inspection
 	10, // 15: lobby.cluster.Request.survey:type_name -> lobby.cluster.Survey
-	23, // 16: lobby.cluster.Request.compare:type_name -> lobby.state.Position
-	24, // 17: lobby.cluster.Renewals.renewals:type_name -> lobby.state.Renewal
-	25, // 18: lobby.cluster.Scan.query:type_name -> lobby.state.Query
+	24, // 16: lobby.cluster.Request.compare:type_name -> lobby.state.Position
+	25, // 17: lobby.cluster.Renewals.renewals:type_name -> lobby.state.Renewal
+	26, // 18: lobby.cluster.Scan.query:type_name -> lobby.state.Query
 	3,  // 19: lobby.cluster.BootstrapRequest.proposal:type_name -> lobby.cluster.BootstrapConfig
 	3,  // 20: lobby.cluster.BootstrapState.bootstrap:type_name -> lobby.cluster.BootstrapConfig
 	3,  // 21: lobby.cluster.BootstrapState.promise:type_name -> lobby.cluster.BootstrapConfig
-	18, // 22: lobby.cluster.BootstrapState.membership:type_name -> lobby.state.Membership
-	18, // 23: lobby.cluster.Survey.membership:type_name -> lobby.state.Membership
+	19, // 22: lobby.cluster.BootstrapState.membership:type_name -> lobby.state.Membership
+	19, // 23: lobby.cluster.Survey.membership:type_name -> lobby.state.Membership
 	2,  // 24: lobby.cluster.NodeInfo.member:type_name -> lobby.cluster.Member
-	18, // 25: lobby.cluster.NodeInfo.membership:type_name -> lobby.state.Membership
-	12, // 26: lobby.cluster.NodeInfo.led:type_name -> lobby.cluster.Leadership
-	26, // 27: lobby.cluster.NodeInfo.store:type_name -> lobby.v1.NodeStore
-	10, // 28: lobby.cluster.Inspection.survey:type_name -> lobby.cluster.Survey
-	15, // 29: lobby.cluster.Replica.gauges:type_name -> lobby.cluster.Gauge
-	27, // 30: lobby.cluster.Reply.changes:type_name -> lobby.cluster.Changes
-	0,  // 31: lobby.cluster.Reply.outcome:type_name -> lobby.cluster.Outcome
-	28, // 32: lobby.cluster.Reply.answer:type_name -> lobby.state.Answer
-	29, // 33: lobby.cluster.Reply.row:type_name -> lobby.state.Row
-	29, // 34: lobby.cluster.Reply.page:type_name -> lobby.state.Row
-	9,  // 35: lobby.cluster.Reply.bootstrap:type_name -> lobby.cluster.BootstrapState
-	14, // 36: lobby.cluster.Reply.replicas:type_name -> lobby.cluster.Replica
-	23, // 37: lobby.cluster.Reply.position:type_name -> lobby.state.Position
-	11, // 38: lobby.cluster.Reply.node:type_name -> lobby.cluster.NodeInfo
-	30, // 39: lobby.cluster.Reply.digest:type_name -> lobby.cluster.Digest
-	40, // [40:40] is the sub-list for method output_type
-	40, // [40:40] is the sub-list for method input_type
-	40, // [40:40] is the sub-list for extension type_name
-	40, // [40:40] is the sub-list for extension extendee
-	0,  // [0:40] is the sub-list for field type_name
+	19, // 25: lobby.cluster.NodeInfo.membership:type_name -> lobby.state.Membership
+	13, // 26: lobby.cluster.NodeInfo.led:type_name -> lobby.cluster.Leadership
+	27, // 27: lobby.cluster.NodeInfo.store:type_name -> lobby.v1.NodeStore
+	12, // 28: lobby.cluster.NodeInfo.loads:type_name -> lobby.cluster.Load
+	10, // 29: lobby.cluster.Inspection.survey:type_name -> lobby.cluster.Survey
+	16, // 30: lobby.cluster.Replica.gauges:type_name -> lobby.cluster.Gauge
+	28, // 31: lobby.cluster.Reply.changes:type_name -> lobby.cluster.Changes
+	0,  // 32: lobby.cluster.Reply.outcome:type_name -> lobby.cluster.Outcome
+	29, // 33: lobby.cluster.Reply.answer:type_name -> lobby.state.Answer
+	30, // 34: lobby.cluster.Reply.row:type_name -> lobby.state.Row
+	30, // 35: lobby.cluster.Reply.page:type_name -> lobby.state.Row
+	9,  // 36: lobby.cluster.Reply.bootstrap:type_name -> lobby.cluster.BootstrapState
+	15, // 37: lobby.cluster.Reply.replicas:type_name -> lobby.cluster.Replica
+	24, // 38: lobby.cluster.Reply.position:type_name -> lobby.state.Position
+	11, // 39: lobby.cluster.Reply.node:type_name -> lobby.cluster.NodeInfo
+	31, // 40: lobby.cluster.Reply.digest:type_name -> lobby.cluster.Digest
+	41, // [41:41] is the sub-list for method output_type
+	41, // [41:41] is the sub-list for method input_type
+	41, // [41:41] is the sub-list for extension type_name
+	41, // [41:41] is the sub-list for extension extendee
+	0,  // [0:41] is the sub-list for field type_name
 }
 
 func init() { file_cluster_wire_wire_proto_init() }
@@ -2030,7 +2097,7 @@ func file_cluster_wire_wire_proto_init() {
 			GoPackagePath: reflect.TypeOf(x{}).PkgPath(),
 			RawDescriptor: unsafe.Slice(unsafe.StringData(file_cluster_wire_wire_proto_rawDesc), len(file_cluster_wire_wire_proto_rawDesc)),
 			NumEnums:      1,
-			NumMessages:   17,
+			NumMessages:   18,
 			NumExtensions: 0,
 			NumServices:   0,
 		},
