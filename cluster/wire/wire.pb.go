@@ -1120,10 +1120,12 @@ type NodeInfo struct {
 	Revision   uint64         `protobuf:"varint,2,opt,name=revision,proto3" json:"revision,omitempty"`
 	Membership *pb.Membership `protobuf:"bytes,3,opt,name=membership,proto3" json:"membership,omitempty"`
 	// The node is about to exit, and wants no work.
-	Stopping      bool               `protobuf:"varint,4,opt,name=stopping,proto3" json:"stopping,omitempty"`
-	Led           []*Leadership      `protobuf:"bytes,5,rep,name=led,proto3" json:"led,omitempty"`
-	Store         *lobbyv1.NodeStore `protobuf:"bytes,6,opt,name=store,proto3" json:"store,omitempty"`
-	Loads         []*Load            `protobuf:"bytes,40,rep,name=loads,proto3" json:"loads,omitempty"`
+	Stopping bool               `protobuf:"varint,4,opt,name=stopping,proto3" json:"stopping,omitempty"`
+	Led      []*Leadership      `protobuf:"bytes,5,rep,name=led,proto3" json:"led,omitempty"`
+	Store    *lobbyv1.NodeStore `protobuf:"bytes,6,opt,name=store,proto3" json:"store,omitempty"`
+	// How many replicas it is running.
+	Running       uint32  `protobuf:"varint,7,opt,name=running,proto3" json:"running,omitempty"`
+	Loads         []*Load `protobuf:"bytes,40,rep,name=loads,proto3" json:"loads,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -1200,6 +1202,13 @@ func (x *NodeInfo) GetStore() *lobbyv1.NodeStore {
 	return nil
 }
 
+func (x *NodeInfo) GetRunning() uint32 {
+	if x != nil {
+		return x.Running
+	}
+	return 0
+}
+
 func (x *NodeInfo) GetLoads() []*Load {
 	if x != nil {
 		return x.Loads
@@ -1209,11 +1218,9 @@ func (x *NodeInfo) GetLoads() []*Load {
 
 // Load is one node's part of a shard's load. It outlasts that node's leadership.
 type Load struct {
-	state protoimpl.MessageState `protogen:"open.v1"`
-	Shard uint32                 `protobuf:"varint,1,opt,name=shard,proto3" json:"shard,omitempty"`
-	Load  float64                `protobuf:"fixed64,2,opt,name=load,proto3" json:"load,omitempty"`
-	// How many replicas it is running.
-	Running       uint32 `protobuf:"varint,7,opt,name=running,proto3" json:"running,omitempty"`
+	state         protoimpl.MessageState `protogen:"open.v1"`
+	Shard         uint32                 `protobuf:"varint,1,opt,name=shard,proto3" json:"shard,omitempty"`
+	Load          float64                `protobuf:"fixed64,2,opt,name=load,proto3" json:"load,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -1258,13 +1265,6 @@ func (x *Load) GetShard() uint32 {
 func (x *Load) GetLoad() float64 {
 	if x != nil {
 		return x.Load
-	}
-	return 0
-}
-
-func (x *Load) GetRunning() uint32 {
-	if x != nil {
-		return x.Running
 	}
 	return 0
 }
@@ -1894,7 +1894,7 @@ const file_cluster_wire_wire_proto_rawDesc = "" +
 	"\brevision\x18\x02 \x01(\x04R\brevision\x127\n" +
 	"\n" +
 	"membership\x18\x03 \x01(\v2\x17.lobby.state.MembershipR\n" +
-	"membership\"\xad\x02\n" +
+	"membership\"\xc7\x02\n" +
 	"\bNodeInfo\x12-\n" +
 	"\x06member\x18\x01 \x01(\v2\x15.lobby.cluster.MemberR\x06member\x12\x1a\n" +
 	"\brevision\x18\x02 \x01(\x04R\brevision\x127\n" +
@@ -1903,12 +1903,12 @@ const file_cluster_wire_wire_proto_rawDesc = "" +
 	"membership\x12\x1a\n" +
 	"\bstopping\x18\x04 \x01(\bR\bstopping\x12+\n" +
 	"\x03led\x18\x05 \x03(\v2\x19.lobby.cluster.LeadershipR\x03led\x12)\n" +
-	"\x05store\x18\x06 \x01(\v2\x13.lobby.v1.NodeStoreR\x05store\x12)\n" +
-	"\x05loads\x18( \x03(\v2\x13.lobby.cluster.LoadR\x05loads\"J\n" +
+	"\x05store\x18\x06 \x01(\v2\x13.lobby.v1.NodeStoreR\x05store\x12\x18\n" +
+	"\arunning\x18\a \x01(\rR\arunning\x12)\n" +
+	"\x05loads\x18( \x03(\v2\x13.lobby.cluster.LoadR\x05loads\"0\n" +
 	"\x04Load\x12\x14\n" +
 	"\x05shard\x18\x01 \x01(\rR\x05shard\x12\x12\n" +
-	"\x04load\x18\x02 \x01(\x01R\x04load\x12\x18\n" +
-	"\arunning\x18\a \x01(\rR\arunning\"\x82\x01\n" +
+	"\x04load\x18\x02 \x01(\x01R\x04load\"\x82\x01\n" +
 	"\n" +
 	"Leadership\x12\x14\n" +
 	"\x05shard\x18\x01 \x01(\rR\x05shard\x12\x12\n" +

@@ -1153,6 +1153,11 @@ func (m *NodeInfo) MarshalToSizedBufferVT(dAtA []byte) (int, error) {
 			dAtA[i] = 0xc2
 		}
 	}
+	if m.Running != 0 {
+		i = protohelpers.EncodeVarint(dAtA, i, uint64(m.Running))
+		i--
+		dAtA[i] = 0x38
+	}
 	if m.Store != nil {
 		if vtmsg, ok := interface{}(m.Store).(interface {
 			MarshalToSizedBufferVT([]byte) (int, error)
@@ -1266,11 +1271,6 @@ func (m *Load) MarshalToSizedBufferVT(dAtA []byte) (int, error) {
 	if m.unknownFields != nil {
 		i -= len(m.unknownFields)
 		copy(dAtA[i:], m.unknownFields)
-	}
-	if m.Running != 0 {
-		i = protohelpers.EncodeVarint(dAtA, i, uint64(m.Running))
-		i--
-		dAtA[i] = 0x38
 	}
 	if m.Load != 0 {
 		i -= 8
@@ -2414,6 +2414,9 @@ func (m *NodeInfo) SizeVT() (n int) {
 		}
 		n += 1 + l + protohelpers.SizeOfVarint(uint64(l))
 	}
+	if m.Running != 0 {
+		n += 1 + protohelpers.SizeOfVarint(uint64(m.Running))
+	}
 	if len(m.Loads) > 0 {
 		for _, e := range m.Loads {
 			l = e.SizeVT()
@@ -2435,9 +2438,6 @@ func (m *Load) SizeVT() (n int) {
 	}
 	if m.Load != 0 {
 		n += 9
-	}
-	if m.Running != 0 {
-		n += 1 + protohelpers.SizeOfVarint(uint64(m.Running))
 	}
 	n += len(m.unknownFields)
 	return n
@@ -5512,6 +5512,25 @@ func (m *NodeInfo) UnmarshalVT(dAtA []byte) error {
 				}
 			}
 			iNdEx = postIndex
+		case 7:
+			if wireType != 0 {
+				return fmt.Errorf("proto: wrong wireType = %d for field Running", wireType)
+			}
+			m.Running = 0
+			for shift := uint(0); ; shift += 7 {
+				if shift >= 64 {
+					return protohelpers.ErrIntOverflow
+				}
+				if iNdEx >= l {
+					return io.ErrUnexpectedEOF
+				}
+				b := dAtA[iNdEx]
+				iNdEx++
+				m.Running |= uint32(b&0x7F) << shift
+				if b < 0x80 {
+					break
+				}
+			}
 		case 40:
 			if wireType != 2 {
 				return fmt.Errorf("proto: wrong wireType = %d for field Loads", wireType)
@@ -5627,25 +5646,6 @@ func (m *Load) UnmarshalVT(dAtA []byte) error {
 			v = uint64(binary.LittleEndian.Uint64(dAtA[iNdEx:]))
 			iNdEx += 8
 			m.Load = float64(math.Float64frombits(v))
-		case 7:
-			if wireType != 0 {
-				return fmt.Errorf("proto: wrong wireType = %d for field Running", wireType)
-			}
-			m.Running = 0
-			for shift := uint(0); ; shift += 7 {
-				if shift >= 64 {
-					return protohelpers.ErrIntOverflow
-				}
-				if iNdEx >= l {
-					return io.ErrUnexpectedEOF
-				}
-				b := dAtA[iNdEx]
-				iNdEx++
-				m.Running |= uint32(b&0x7F) << shift
-				if b < 0x80 {
-					break
-				}
-			}
 		default:
 			iNdEx = preIndex
 			skippy, err := protohelpers.Skip(dAtA[iNdEx:])
