@@ -482,6 +482,7 @@ type Request struct {
 	//	*Request_Inspect
 	//	*Request_Survey
 	//	*Request_Relay
+	//	*Request_CountSockets
 	//	*Request_Compare
 	Kind isRequest_Kind `protobuf_oneof:"kind"`
 	// To read with `get`, as for fsm.Machine.SubRows. They come as the reply's page.
@@ -662,6 +663,15 @@ func (x *Request) GetRelay() []byte {
 	return nil
 }
 
+func (x *Request) GetCountSockets() bool {
+	if x != nil {
+		if x, ok := x.Kind.(*Request_CountSockets); ok {
+			return x.CountSockets
+		}
+	}
+	return false
+}
+
 func (x *Request) GetCompare() *pb.Position {
 	if x != nil {
 		if x, ok := x.Kind.(*Request_Compare); ok {
@@ -751,6 +761,11 @@ type Request_Relay struct {
 	Relay []byte `protobuf:"bytes,60,opt,name=relay,proto3,oneof"`
 }
 
+type Request_CountSockets struct {
+	// Say how many sockets players have open to it.
+	CountSockets bool `protobuf:"varint,70,opt,name=count_sockets,json=countSockets,proto3,oneof"`
+}
+
 type Request_Compare struct {
 	// For any replica of the shard: the sender's hash, to be answered with its own.
 	Compare *pb.Position `protobuf:"bytes,10,opt,name=compare,proto3,oneof"`
@@ -783,6 +798,8 @@ func (*Request_Inspect) isRequest_Kind() {}
 func (*Request_Survey) isRequest_Kind() {}
 
 func (*Request_Relay) isRequest_Kind() {}
+
+func (*Request_CountSockets) isRequest_Kind() {}
 
 func (*Request_Compare) isRequest_Kind() {}
 
@@ -1120,9 +1137,10 @@ type NodeInfo struct {
 	Revision   uint64         `protobuf:"varint,2,opt,name=revision,proto3" json:"revision,omitempty"`
 	Membership *pb.Membership `protobuf:"bytes,3,opt,name=membership,proto3" json:"membership,omitempty"`
 	// The node is about to exit, and wants no work.
-	Stopping bool               `protobuf:"varint,4,opt,name=stopping,proto3" json:"stopping,omitempty"`
-	Led      []*Leadership      `protobuf:"bytes,5,rep,name=led,proto3" json:"led,omitempty"`
-	Store    *lobbyv1.NodeStore `protobuf:"bytes,6,opt,name=store,proto3" json:"store,omitempty"`
+	Stopping bool                `protobuf:"varint,4,opt,name=stopping,proto3" json:"stopping,omitempty"`
+	Delays   *lobbyv1.NodeDelays `protobuf:"bytes,60,opt,name=delays,proto3" json:"delays,omitempty"`
+	Led      []*Leadership       `protobuf:"bytes,5,rep,name=led,proto3" json:"led,omitempty"`
+	Store    *lobbyv1.NodeStore  `protobuf:"bytes,6,opt,name=store,proto3" json:"store,omitempty"`
 	// How many replicas it is running.
 	Running       uint32  `protobuf:"varint,7,opt,name=running,proto3" json:"running,omitempty"`
 	Loads         []*Load `protobuf:"bytes,40,rep,name=loads,proto3" json:"loads,omitempty"`
@@ -1186,6 +1204,13 @@ func (x *NodeInfo) GetStopping() bool {
 		return x.Stopping
 	}
 	return false
+}
+
+func (x *NodeInfo) GetDelays() *lobbyv1.NodeDelays {
+	if x != nil {
+		return x.Delays
+	}
+	return nil
 }
 
 func (x *NodeInfo) GetLed() []*Leadership {
@@ -1632,6 +1657,7 @@ type Reply struct {
 	Reshaped      uint64  `protobuf:"varint,21,opt,name=reshaped,proto3" json:"reshaped,omitempty"`
 	Digest        *Digest `protobuf:"bytes,30,opt,name=digest,proto3" json:"digest,omitempty"`
 	Explanation   []byte  `protobuf:"bytes,40,opt,name=explanation,proto3" json:"explanation,omitempty"`
+	Sockets       uint32  `protobuf:"varint,70,opt,name=sockets,proto3" json:"sockets,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -1799,6 +1825,13 @@ func (x *Reply) GetExplanation() []byte {
 	return nil
 }
 
+func (x *Reply) GetSockets() uint32 {
+	if x != nil {
+		return x.Sockets
+	}
+	return 0
+}
+
 var File_cluster_wire_wire_proto protoreflect.FileDescriptor
 
 const file_cluster_wire_wire_proto_rawDesc = "" +
@@ -1845,7 +1878,7 @@ const file_cluster_wire_wire_proto_rawDesc = "" +
 	"\x06voters\x18\x04 \x01(\rR\x06voters\x12\x16\n" +
 	"\x06format\x18\x05 \x01(\rR\x06format\"#\n" +
 	"\tPlacement\x12\x16\n" +
-	"\x06voters\x18\x01 \x03(\tR\x06voters\"\xd1\x05\n" +
+	"\x06voters\x18\x01 \x03(\tR\x06voters\"\xf8\x05\n" +
 	"\aRequest\x12\x14\n" +
 	"\x05shard\x18\x01 \x01(\rR\x05shard\x12+\n" +
 	"\x04call\x18\x02 \x01(\v2\x15.lobby.state.EnvelopeH\x00R\x04call\x12/\n" +
@@ -1861,7 +1894,8 @@ const file_cluster_wire_wire_proto_rawDesc = "" +
 	"\tbootstrap\x18\b \x01(\v2\x1f.lobby.cluster.BootstrapRequestH\x00R\tbootstrap\x125\n" +
 	"\ainspect\x18\t \x01(\v2\x19.lobby.cluster.InspectionH\x00R\ainspect\x12/\n" +
 	"\x06survey\x18\x16 \x01(\v2\x15.lobby.cluster.SurveyH\x00R\x06survey\x12\x16\n" +
-	"\x05relay\x18< \x01(\fH\x00R\x05relay\x121\n" +
+	"\x05relay\x18< \x01(\fH\x00R\x05relay\x12%\n" +
+	"\rcount_sockets\x18F \x01(\bH\x00R\fcountSockets\x121\n" +
 	"\acompare\x18\n" +
 	" \x01(\v2\x15.lobby.state.PositionH\x00R\acompare\x12\x19\n" +
 	"\bsub_rows\x18\x18 \x03(\fR\asubRows\x12\x16\n" +
@@ -1894,14 +1928,15 @@ const file_cluster_wire_wire_proto_rawDesc = "" +
 	"\brevision\x18\x02 \x01(\x04R\brevision\x127\n" +
 	"\n" +
 	"membership\x18\x03 \x01(\v2\x17.lobby.state.MembershipR\n" +
-	"membership\"\xc7\x02\n" +
+	"membership\"\xf5\x02\n" +
 	"\bNodeInfo\x12-\n" +
 	"\x06member\x18\x01 \x01(\v2\x15.lobby.cluster.MemberR\x06member\x12\x1a\n" +
 	"\brevision\x18\x02 \x01(\x04R\brevision\x127\n" +
 	"\n" +
 	"membership\x18\x03 \x01(\v2\x17.lobby.state.MembershipR\n" +
 	"membership\x12\x1a\n" +
-	"\bstopping\x18\x04 \x01(\bR\bstopping\x12+\n" +
+	"\bstopping\x18\x04 \x01(\bR\bstopping\x12,\n" +
+	"\x06delays\x18< \x01(\v2\x14.lobby.v1.NodeDelaysR\x06delays\x12+\n" +
 	"\x03led\x18\x05 \x03(\v2\x19.lobby.cluster.LeadershipR\x03led\x12)\n" +
 	"\x05store\x18\x06 \x01(\v2\x13.lobby.v1.NodeStoreR\x05store\x12\x18\n" +
 	"\arunning\x18\a \x01(\rR\arunning\x12)\n" +
@@ -1939,7 +1974,7 @@ const file_cluster_wire_wire_proto_rawDesc = "" +
 	"\vfirst_label\x18\x02 \x01(\tR\n" +
 	"firstLabel\x12!\n" +
 	"\fsecond_label\x18\x03 \x01(\tR\vsecondLabel\x12\x14\n" +
-	"\x05value\x18\x04 \x01(\x03R\x05value\"\xd2\x05\n" +
+	"\x05value\x18\x04 \x01(\x03R\x05value\"\xec\x05\n" +
 	"\x05Reply\x120\n" +
 	"\achanges\x18\x0f \x01(\v2\x16.lobby.cluster.ChangesR\achanges\x120\n" +
 	"\aoutcome\x18\x01 \x01(\x0e2\x16.lobby.cluster.OutcomeR\aoutcome\x12\x16\n" +
@@ -1960,7 +1995,8 @@ const file_cluster_wire_wire_proto_rawDesc = "" +
 	"\x04node\x18\x14 \x01(\v2\x17.lobby.cluster.NodeInfoR\x04node\x12\x1a\n" +
 	"\breshaped\x18\x15 \x01(\x04R\breshaped\x12-\n" +
 	"\x06digest\x18\x1e \x01(\v2\x15.lobby.cluster.DigestR\x06digest\x12 \n" +
-	"\vexplanation\x18( \x01(\fR\vexplanationJ\x04\b\x06\x10\a*R\n" +
+	"\vexplanation\x18( \x01(\fR\vexplanation\x12\x18\n" +
+	"\asockets\x18F \x01(\rR\asocketsJ\x04\b\x06\x10\a*R\n" +
 	"\aOutcome\x12\b\n" +
 	"\x04DONE\x10\x00\x12\x0e\n" +
 	"\n" +
@@ -1985,38 +2021,39 @@ func file_cluster_wire_wire_proto_rawDescGZIP() []byte {
 var file_cluster_wire_wire_proto_enumTypes = make([]protoimpl.EnumInfo, 1)
 var file_cluster_wire_wire_proto_msgTypes = make([]protoimpl.MessageInfo, 18)
 var file_cluster_wire_wire_proto_goTypes = []any{
-	(Outcome)(0),              // 0: lobby.cluster.Outcome
-	(*Identity)(nil),          // 1: lobby.cluster.Identity
-	(*Member)(nil),            // 2: lobby.cluster.Member
-	(*BootstrapConfig)(nil),   // 3: lobby.cluster.BootstrapConfig
-	(*Placement)(nil),         // 4: lobby.cluster.Placement
-	(*Request)(nil),           // 5: lobby.cluster.Request
-	(*Renewals)(nil),          // 6: lobby.cluster.Renewals
-	(*Scan)(nil),              // 7: lobby.cluster.Scan
-	(*BootstrapRequest)(nil),  // 8: lobby.cluster.BootstrapRequest
-	(*BootstrapState)(nil),    // 9: lobby.cluster.BootstrapState
-	(*Survey)(nil),            // 10: lobby.cluster.Survey
-	(*NodeInfo)(nil),          // 11: lobby.cluster.NodeInfo
-	(*Load)(nil),              // 12: lobby.cluster.Load
-	(*Leadership)(nil),        // 13: lobby.cluster.Leadership
-	(*Inspection)(nil),        // 14: lobby.cluster.Inspection
-	(*Replica)(nil),           // 15: lobby.cluster.Replica
-	(*Gauge)(nil),             // 16: lobby.cluster.Gauge
-	(*Reply)(nil),             // 17: lobby.cluster.Reply
-	nil,                       // 18: lobby.cluster.Identity.GenerationsEntry
-	(*pb.Membership)(nil),     // 19: lobby.state.Membership
-	(*pb.Envelope)(nil),       // 20: lobby.state.Envelope
-	(*pb.Delivery)(nil),       // 21: lobby.state.Delivery
-	(*Next)(nil),              // 22: lobby.cluster.Next
-	(*Poll)(nil),              // 23: lobby.cluster.Poll
-	(*pb.Position)(nil),       // 24: lobby.state.Position
-	(*pb.Renewal)(nil),        // 25: lobby.state.Renewal
-	(*pb.Query)(nil),          // 26: lobby.state.Query
-	(*lobbyv1.NodeStore)(nil), // 27: lobby.v1.NodeStore
-	(*Changes)(nil),           // 28: lobby.cluster.Changes
-	(*pb.Answer)(nil),         // 29: lobby.state.Answer
-	(*pb.Row)(nil),            // 30: lobby.state.Row
-	(*Digest)(nil),            // 31: lobby.cluster.Digest
+	(Outcome)(0),               // 0: lobby.cluster.Outcome
+	(*Identity)(nil),           // 1: lobby.cluster.Identity
+	(*Member)(nil),             // 2: lobby.cluster.Member
+	(*BootstrapConfig)(nil),    // 3: lobby.cluster.BootstrapConfig
+	(*Placement)(nil),          // 4: lobby.cluster.Placement
+	(*Request)(nil),            // 5: lobby.cluster.Request
+	(*Renewals)(nil),           // 6: lobby.cluster.Renewals
+	(*Scan)(nil),               // 7: lobby.cluster.Scan
+	(*BootstrapRequest)(nil),   // 8: lobby.cluster.BootstrapRequest
+	(*BootstrapState)(nil),     // 9: lobby.cluster.BootstrapState
+	(*Survey)(nil),             // 10: lobby.cluster.Survey
+	(*NodeInfo)(nil),           // 11: lobby.cluster.NodeInfo
+	(*Load)(nil),               // 12: lobby.cluster.Load
+	(*Leadership)(nil),         // 13: lobby.cluster.Leadership
+	(*Inspection)(nil),         // 14: lobby.cluster.Inspection
+	(*Replica)(nil),            // 15: lobby.cluster.Replica
+	(*Gauge)(nil),              // 16: lobby.cluster.Gauge
+	(*Reply)(nil),              // 17: lobby.cluster.Reply
+	nil,                        // 18: lobby.cluster.Identity.GenerationsEntry
+	(*pb.Membership)(nil),      // 19: lobby.state.Membership
+	(*pb.Envelope)(nil),        // 20: lobby.state.Envelope
+	(*pb.Delivery)(nil),        // 21: lobby.state.Delivery
+	(*Next)(nil),               // 22: lobby.cluster.Next
+	(*Poll)(nil),               // 23: lobby.cluster.Poll
+	(*pb.Position)(nil),        // 24: lobby.state.Position
+	(*pb.Renewal)(nil),         // 25: lobby.state.Renewal
+	(*pb.Query)(nil),           // 26: lobby.state.Query
+	(*lobbyv1.NodeDelays)(nil), // 27: lobby.v1.NodeDelays
+	(*lobbyv1.NodeStore)(nil),  // 28: lobby.v1.NodeStore
+	(*Changes)(nil),            // 29: lobby.cluster.Changes
+	(*pb.Answer)(nil),          // 30: lobby.state.Answer
+	(*pb.Row)(nil),             // 31: lobby.state.Row
+	(*Digest)(nil),             // 32: lobby.cluster.Digest
 }
 var file_cluster_wire_wire_proto_depIdxs = []int32{
 	3,  // 0: lobby.cluster.Identity.promise:type_name -> lobby.cluster.BootstrapConfig
@@ -2045,26 +2082,27 @@ var file_cluster_wire_wire_proto_depIdxs = []int32{
 	19, // 23: lobby.cluster.Survey.membership:type_name -> lobby.state.Membership
 	2,  // 24: lobby.cluster.NodeInfo.member:type_name -> lobby.cluster.Member
 	19, // 25: lobby.cluster.NodeInfo.membership:type_name -> lobby.state.Membership
-	13, // 26: lobby.cluster.NodeInfo.led:type_name -> lobby.cluster.Leadership
-	27, // 27: lobby.cluster.NodeInfo.store:type_name -> lobby.v1.NodeStore
-	12, // 28: lobby.cluster.NodeInfo.loads:type_name -> lobby.cluster.Load
-	10, // 29: lobby.cluster.Inspection.survey:type_name -> lobby.cluster.Survey
-	16, // 30: lobby.cluster.Replica.gauges:type_name -> lobby.cluster.Gauge
-	28, // 31: lobby.cluster.Reply.changes:type_name -> lobby.cluster.Changes
-	0,  // 32: lobby.cluster.Reply.outcome:type_name -> lobby.cluster.Outcome
-	29, // 33: lobby.cluster.Reply.answer:type_name -> lobby.state.Answer
-	30, // 34: lobby.cluster.Reply.row:type_name -> lobby.state.Row
-	30, // 35: lobby.cluster.Reply.page:type_name -> lobby.state.Row
-	9,  // 36: lobby.cluster.Reply.bootstrap:type_name -> lobby.cluster.BootstrapState
-	15, // 37: lobby.cluster.Reply.replicas:type_name -> lobby.cluster.Replica
-	24, // 38: lobby.cluster.Reply.position:type_name -> lobby.state.Position
-	11, // 39: lobby.cluster.Reply.node:type_name -> lobby.cluster.NodeInfo
-	31, // 40: lobby.cluster.Reply.digest:type_name -> lobby.cluster.Digest
-	41, // [41:41] is the sub-list for method output_type
-	41, // [41:41] is the sub-list for method input_type
-	41, // [41:41] is the sub-list for extension type_name
-	41, // [41:41] is the sub-list for extension extendee
-	0,  // [0:41] is the sub-list for field type_name
+	27, // 26: lobby.cluster.NodeInfo.delays:type_name -> lobby.v1.NodeDelays
+	13, // 27: lobby.cluster.NodeInfo.led:type_name -> lobby.cluster.Leadership
+	28, // 28: lobby.cluster.NodeInfo.store:type_name -> lobby.v1.NodeStore
+	12, // 29: lobby.cluster.NodeInfo.loads:type_name -> lobby.cluster.Load
+	10, // 30: lobby.cluster.Inspection.survey:type_name -> lobby.cluster.Survey
+	16, // 31: lobby.cluster.Replica.gauges:type_name -> lobby.cluster.Gauge
+	29, // 32: lobby.cluster.Reply.changes:type_name -> lobby.cluster.Changes
+	0,  // 33: lobby.cluster.Reply.outcome:type_name -> lobby.cluster.Outcome
+	30, // 34: lobby.cluster.Reply.answer:type_name -> lobby.state.Answer
+	31, // 35: lobby.cluster.Reply.row:type_name -> lobby.state.Row
+	31, // 36: lobby.cluster.Reply.page:type_name -> lobby.state.Row
+	9,  // 37: lobby.cluster.Reply.bootstrap:type_name -> lobby.cluster.BootstrapState
+	15, // 38: lobby.cluster.Reply.replicas:type_name -> lobby.cluster.Replica
+	24, // 39: lobby.cluster.Reply.position:type_name -> lobby.state.Position
+	11, // 40: lobby.cluster.Reply.node:type_name -> lobby.cluster.NodeInfo
+	32, // 41: lobby.cluster.Reply.digest:type_name -> lobby.cluster.Digest
+	42, // [42:42] is the sub-list for method output_type
+	42, // [42:42] is the sub-list for method input_type
+	42, // [42:42] is the sub-list for extension type_name
+	42, // [42:42] is the sub-list for extension extendee
+	0,  // [0:42] is the sub-list for field type_name
 }
 
 func init() { file_cluster_wire_wire_proto_init() }
@@ -2089,6 +2127,7 @@ func file_cluster_wire_wire_proto_init() {
 		(*Request_Inspect)(nil),
 		(*Request_Survey)(nil),
 		(*Request_Relay)(nil),
+		(*Request_CountSockets)(nil),
 		(*Request_Compare)(nil),
 	}
 	type x struct{}
