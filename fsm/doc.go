@@ -10,9 +10,11 @@
 //     on the log clock, so there is never a timer to cancel.
 //   - Leases, kept in the row's header so that a heartbeat decodes nothing.
 //   - Messages, the only way for one entity to affect another. They apply
-//     exactly once, and in order between any two shards.
+//     exactly once, and in order between any two entities.
 //   - Calls: chains of messages that end in a stored answer, which is what
 //     makes a retry safe. A call that finds no end has a deadline.
+//
+// A shard can split in two while all of that goes on: see [OnSplit].
 //
 // Nothing here or in the packages below reads a clock, draws a random number,
 // performs I/O, starts a goroutine or takes a lock. The same entries give the

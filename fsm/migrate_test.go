@@ -5,6 +5,7 @@ import (
 	"slices"
 	"strconv"
 	"testing"
+	"time"
 
 	"github.com/lobbynode/lobbynode/fsm"
 	"github.com/lobbynode/lobbynode/fsm/pb"
@@ -65,4 +66,45 @@ func TestRowMadeInTheNewFormatIsNotMigrated(t *testing.T) {
 	c.apply(1, &pb.Entry{Format: 2, Calls: []*pb.Envelope{envelope("new", in(1, 4000), &pb.Pair{Key: "add"})}})
 	c.advance(1, retention)
 	c.wantCount(in(1, 4000), 1)
+}
+
+func TestBothHalvesCarryOnWithAMigration(t *testing.T) {
+	c, ids := migrating(t)
+	child := split(t, c.shards[1]) // The same entry raises the format.
+	total := 0
+	for _, m := range []*fsm.Machine{c.shards[1], child} {
+		for m.NextDeadline() == m.Now() {
+			if _, err := m.Apply(0, &pb.Entry{}); err != nil {
+				t.Fatal(err)
+			}
+		}
+		total += m.Gauges()[fsm.Gauge{Name: "count"}]
+	}
+	if total != 10*len(ids) {
+		t.Errorf("%d toys count %d", len(ids), total)
+	}
+}
+
+func TestARestoredReplicaAgreesWhenAMigrationMessagesAnOverdueRow(t *testing.T) {
+	rules, overdue := toyRules(), toyTag.Key("z")
+	fsm.Migrate(fsm.Extend[pb.Link](rules, toyTag), 2, func(tx *fsm.Tx, _ *pb.Link) { tx.Send(overdue, &pb.Pair{Key: "add"}) })
+	live, restored := fsm.New(rules, fsm.Layout{Shards: 1}, 1), fsm.New(rules, fsm.Layout{Shards: 1}, 1)
+	toys := &pb.Entry{Calls: []*pb.Envelope{envelope("1", overdue.ID(), &pb.Pair{Key: "due", Value: "1s"})}}
+	for i := range 4200 { // More than one entry wakes.
+		toys.Calls = append(toys.Calls, envelope("1", strconv.Itoa(i), &pb.Pair{Key: "due", Value: "1s"}))
+	}
+	apply := func(m *fsm.Machine, e *pb.Entry) uint64 {
+		if _, err := m.Apply(0, e); err != nil {
+			t.Fatal(err)
+		}
+		return m.Position().Hash
+	}
+	apply(live, toys)
+	apply(live, &pb.Entry{Elapsed: int64(time.Second)})
+	if err := restored.Restore(bytes.NewReader(save(t, live.Freeze()))); err != nil {
+		t.Fatal(err)
+	}
+	if rise := (&pb.Entry{Format: 2}); apply(live, rise) != apply(restored, rise) {
+		t.Error("the two differ")
+	}
 }
