@@ -73,13 +73,15 @@ func (l *leaf) find(k Key) (i int, found bool) {
 // row returns the row at i, whose key is k.
 func (l *leaf) row(i int, k Key) Row {
 	s := &l.slots[i]
-	r := Row{Key: k, Version: s.version, Due: s.due, Epoch: s.epoch, TTL: s.ttl, Renewed: s.renewed}
+	return Row{Key: k, Data: l.data(i), Version: s.version, Due: s.due, Epoch: s.epoch, TTL: s.ttl, Renewed: s.renewed}
+}
+
+func (l *leaf) data(i int) []byte {
+	s := &l.slots[i]
 	if s.isLarge() {
-		r.Data = l.large[k]
-	} else {
-		r.Data = slices.Clip(l.packed[s.offset+s.keySize:][:s.dataSize])
+		return l.large[Key(l.key(i))]
 	}
-	return r
+	return slices.Clip(l.packed[s.offset+s.keySize:][:s.dataSize])
 }
 
 // put stores a row at i, in place of old, which may be absent.
@@ -166,11 +168,11 @@ func (l *leaf) split() *leaf {
 }
 
 // handOver moves some rows to a new leaf. Both have the packed bytes, but only l may append to them.
-func (l *leaf) handOver(moves func(key []byte) bool) *leaf {
+func (l *leaf) handOver(moves func(key, data []byte) bool) *leaf {
 	var moving [leafRows]slot
 	moved, kept, n := &leaf{low: l.low, packed: slices.Clip(l.packed)}, l.slots[:0], 0
 	for i, s := range l.slots {
-		if !moves(l.key(i)) {
+		if !moves(l.key(i), l.data(i)) {
 			kept = append(kept, s)
 			continue
 		}

@@ -39,12 +39,12 @@ func OnSplit[S any](e Entity[S], step func(tx *Tx, s *S, child bool)) {
 // goes to the half that has the entity which it is about.
 func Follow[S, T any, P Ptr[T]](e Entity[S], t Table[T, P], about func(P) Key) {
 	kind := e.rules.kinds[e.tag]
-	kind.followers = append(kind.followers, follower{byte(t), func(r Row) Key { return about(mustDecode[T, P](r.Data)) }})
+	kind.followers = append(kind.followers, follower{byte(t), func(data []byte) Key { return about(mustDecode[T, P](data)) }})
 }
 
 type follower struct {
 	table byte
-	about func(Row) Key
+	about func(data []byte) Key
 }
 
 // ToBothHalves returns a shard's own entity, whose handlers are for messages that every
@@ -109,7 +109,7 @@ func (m *Machine) fork(g Shard) *Machine {
 	child.answers = m.answers.clone() // They are stored under hashes, which do not tell whose they are.
 
 	layout := m.layout
-	m.store.handOver(&child.store, func(k []byte) bool { return layout.ShardOf(Key(k)) == g })
+	m.store.handOver(&child.store, "a", "z"+separator, func(k, _ []byte) bool { return layout.ShardOf(Key(k)) == g })
 	m.gauges.handOver(&child.gauges, func(last Shard) bool { return layout.Ancestor(last) == g })
 	clear(m.shared)
 	for _, tag := range m.rules.Tags() {
@@ -132,14 +132,17 @@ func (m *Machine) fork(g Shard) *Machine {
 
 // copyOwnEntity gives a child its entity of a kind that every shard has. Calls and locks stay.
 func (m *Machine) copyOwnEntity(tag Tag, child *Machine) {
-	own, followers := tag.In(m.shard), m.rules.kinds[tag].followers
-	for _, r := range slices.Collect(m.scan(Key(rune(tag)), "")) {
-		switch i := slices.IndexFunc(followers, func(f follower) bool { return f.table == r.Key[1] }); {
-		case r.Key == own || i < 0 && r.Key[1] > '9':
+	child.inherit(m.get(tag.In(m.shard)))
+	followers := m.rules.kinds[tag].followers
+	for table := byte('A'); table <= 'z'; table++ {
+		prefix, rows := tag.table(table), m.tree
+		if i := slices.IndexFunc(followers, func(f follower) bool { return f.table == table }); i >= 0 {
+			moved := newStore()
+			m.store.handOver(&moved, prefix, prefix+separator, func(_, data []byte) bool { return !m.Holds(followers[i].about(data)) })
+			rows = moved.tree
+		}
+		for r := range rows.scan(prefix, "") {
 			child.inherit(r)
-		case i >= 0 && !m.Holds(followers[i].about(r)):
-			child.inherit(r)
-			m.remove(r.Key)
 		}
 	}
 }

@@ -1,6 +1,7 @@
 package fsm_test
 
 import (
+	"fmt"
 	"maps"
 	"math/rand/v2"
 	"slices"
@@ -85,6 +86,11 @@ func TestMessagesAndBarriersHoldThroughSplits(t *testing.T) {
 	}
 }
 
+func (g *gossip) fail(checker, format string, args ...any) {
+	g.Helper()
+	g.Fatalf("checker %s failed: in seed %d, %s", checker, g.seed, fmt.Sprintf(format, args...))
+}
+
 func (g *gossip) ids() []fsm.Shard { return slices.Sorted(maps.Keys(g.shards)) }
 
 func (g *gossip) act() {
@@ -151,7 +157,7 @@ func (g *gossip) apply(m *fsm.Machine, e *pb.Entry) {
 	for _, event := range effects.Events {
 		pair := event.Attr("pair")
 		if g.heard[pair]++; event.Attr("n") != strconv.FormatInt(g.heard[pair], 10) {
-			g.Fatalf("seed %d: shard %d: %v, where number %d was next", g.seed, m.Shard(), event, g.heard[pair])
+			g.fail("order", "shard %d: %v, where number %d was next", m.Shard(), event, g.heard[pair])
 		}
 	}
 	for _, a := range effects.Answers {
@@ -163,11 +169,11 @@ func (g *gossip) apply(m *fsm.Machine, e *pb.Entry) {
 func (g *gossip) checkAnswer(a *pb.Answer) {
 	told, _ := fsm.Decode[pb.Sum](a.Body)
 	if told.Name != "" && g.heard[told.Name] < told.N {
-		g.Fatalf("seed %d: %v was answered before it was heard", g.seed, told)
+		g.fail("barriers", "%v was answered before it was heard", told)
 	}
 	for id, m := range g.shards {
 		if has, _ := fsm.Decode[pb.Sum](m.Get(copyTag.In(id)).Data); told.Name == "" && has.N < told.N {
-			g.Fatalf("seed %d: announcement %d was answered while shard %d had %d", g.seed, told.N, id, has.N)
+			g.fail("barriers", "announcement %d was answered while shard %d had %d", told.N, id, has.N)
 		}
 	}
 }
@@ -192,6 +198,6 @@ func (g *gossip) settle() {
 		}
 	}
 	if delete(g.told, ""); len(g.unanswered) > 0 || !maps.Equal(g.told, g.heard) {
-		g.Fatalf("seed %d: %v are unanswered; %v was told, and %v heard", g.seed, g.unanswered, g.told, g.heard)
+		g.fail("delivery", "%v are unanswered; %v was told, and %v heard", g.unanswered, g.told, g.heard)
 	}
 }

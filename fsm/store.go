@@ -174,12 +174,24 @@ func (s *store) freeze() tree {
 	return tree{s.leaves.Copy()}
 }
 
-// handOver moves some rows to a store that is empty, a leaf at a time and with no copying
-// of their bytes.
-func (s *store) handOver(to *store, moves func(key []byte) bool) {
-	for _, l := range s.leaves.Values() {
+// leavesOf returns the leaves that can have keys from one up to another.
+func (t tree) leavesOf(from, end Key) (leaves []*leaf) {
+	t.leaves.Ascend(t.leafOf(from).low, func(low Key, l *leaf) bool {
+		if low < end {
+			leaves = append(leaves, l)
+		}
+		return low < end
+	})
+	return leaves
+}
+
+// handOver moves some of the rows from one key up to another to a store that is empty, a leaf
+// at a time and with no copying of their bytes.
+func (s *store) handOver(to *store, from, end Key, moves func(key, data []byte) bool) {
+	within := func(key, data []byte) bool { return Key(key) >= from && Key(key) < end && moves(key, data) }
+	for _, l := range s.leavesOf(from, end) {
 		l = s.writable(l)
-		moved := l.handOver(moves)
+		moved := l.handOver(within)
 		if len(moved.slots) == 0 {
 			continue
 		}

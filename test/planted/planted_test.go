@@ -36,6 +36,13 @@ var sim = harness{
 	verdict: regexp.MustCompile(`checker (\S+) failed: (.*)`),
 }
 
+// splits has the engine alone pass messages through overlapping splits.
+var splits = harness{
+	name:    "the engine's test of splits",
+	command: []string{"go", "test", "-count=1", "-vet=off", "./fsm", "-run", "TestMessagesAndBarriersHoldThroughSplits"},
+	verdict: sim.verdict,
+}
+
 // jepsen makes only the fault that a bug needs.
 func jepsen(fault, duration string) harness {
 	return harness{
@@ -64,6 +71,10 @@ var bugs = []bug{
 	{"lock-not-pushed", sim, "pushes"},
 	{"index-keeps-old-terms", sim, "indexes"},
 	{"list-keeps-a-place", sim, "lists"},
+	{"child-has-no-answers", sim, "G5/retries"},
+	{"old-delivery-applied", sim, "G5/answered"},
+	{"child-overtakes-its-parent", splits, "order"},
+	{"barrier-skips-child", splits, "barriers"},
 	{"read-by-deposed-leader", jepsen("isolate-leader", "25s"), "sessions"},
 	{"log-not-synced", jepsen("power-cut-all", "1s"), "durability"},
 	{"result-not-synced", jepsen("agent-power-cut", "1s"), "outcomes"},
