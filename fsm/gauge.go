@@ -11,7 +11,7 @@ type count struct {
 	n     int
 }
 
-// A share is what a gauge counts in one shard of the last layout. Keeping
+// A share is what a gauge counts in one shard of the finest layout. Keeping
 // those apart lets a split divide the gauges without decoding a row.
 type share struct {
 	gauge Gauge
@@ -20,7 +20,7 @@ type share struct {
 
 type gauges struct {
 	shares map[share]int
-	last   Layout
+	finest Layout
 	// collect appends to collected. It is made once, as every step needs it twice.
 	collect   func(Gauge, int)
 	collected *[]count
@@ -28,7 +28,7 @@ type gauges struct {
 
 func newGauges(l Layout) gauges {
 	collected := new([]count)
-	return gauges{map[share]int{}, l.last(), func(g Gauge, n int) { *collected = append(*collected, count{g, n}) }, collected}
+	return gauges{map[share]int{}, l.Finest(), func(g Gauge, n int) { *collected = append(*collected, count{g, n}) }, collected}
 }
 
 // Gauges returns the counts that are not zero.
@@ -48,7 +48,7 @@ func (g *gauges) count(k *kind, state Message, to []count) []count {
 }
 
 func (g *gauges) addCounts(k Key, counts []count, sign int) {
-	shard := g.last.ShardOf(k)
+	shard := g.finest.ShardOf(k)
 	for _, c := range counts {
 		s := share{c.gauge, shard}
 		if n := g.shares[s] + sign*c.n; n == 0 {
@@ -59,7 +59,7 @@ func (g *gauges) addCounts(k Key, counts []count, sign int) {
 	}
 }
 
-// handOver moves to another's gauges what this one counts in some shards of the last layout.
+// handOver moves to another's gauges what this one counts in some shards of the finest layout.
 func (g *gauges) handOver(to *gauges, moves func(Shard) bool) {
 	for s, n := range g.shares {
 		if moves(s.shard) {

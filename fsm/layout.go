@@ -85,8 +85,8 @@ func (l Layout) LeadsTo(later Layout) bool {
 	return l == later
 }
 
-// last returns the layout in which splitting ends.
-func (l Layout) last() Layout {
+// Finest returns the layout in which splitting ends.
+func (l Layout) Finest() Layout {
 	for l.Shards > 0 && l.CanSplit() {
 		l = l.Split()
 	}

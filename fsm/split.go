@@ -110,7 +110,7 @@ func (m *Machine) fork(g Shard) *Machine {
 
 	layout := m.layout
 	m.store.handOver(&child.store, "a", "z"+separator, func(k, _ []byte) bool { return layout.ShardOf(Key(k)) == g })
-	m.gauges.handOver(&child.gauges, func(last Shard) bool { return layout.Ancestor(last) == g })
+	m.gauges.handOver(&child.gauges, func(finest Shard) bool { return layout.Ancestor(finest) == g })
 	clear(m.shared)
 	for _, tag := range m.rules.Tags() {
 		if x := m.indexes.byTag[tag]; x != nil {

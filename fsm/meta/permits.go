@@ -115,7 +115,7 @@ func review(tx *fsm.Tx, p *pb.RoomPermits) {
 	if proto.Equal(terms, p.Terms) {
 		return
 	}
-	p.Terms, p.Awaited = terms, p.Awaited+int32(finest(tx.Layout()).Shards)
+	p.Terms, p.Awaited = terms, p.Awaited+int32(tx.Layout().Finest().Shards)
 	for _, g := range tx.Layout().All()[1:] {
 		tx.Send(key.PermitStock(g), terms)
 	}

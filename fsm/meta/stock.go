@@ -30,15 +30,8 @@ func registerStock(rules *fsm.Rules) {
 	fsm.OnSplit(e, divideStock)
 }
 
-// finest returns the layout after every possible split. Its shards are the buckets.
-func finest(l fsm.Layout) fsm.Layout {
-	for l.CanSplit() {
-		l = l.Split()
-	}
-	return l
-}
-
-func bucketsInAShard(l fsm.Layout) int { return finest(l).Shards / l.Shards }
+// bucketsInAShard counts the shards of the finest layout, which are the buckets, in each of l's.
+func bucketsInAShard(l fsm.Layout) int { return l.Finest().Shards / l.Shards }
 
 func openRooms(s *pb.PermitStock) (n int32) {
 	for _, rooms := range s.Open {
@@ -63,7 +56,7 @@ func countRoom(tx *fsm.Tx, s *pb.PermitStock, m *pb.RoomCount) error {
 	if s.Open == nil {
 		s.Open = make([]int32, bucketsInAShard(layout))
 	}
-	s.Open[int(finest(layout).ShardOf(key.Room(m.Code))-1)/layout.Shards] += m.Opened
+	s.Open[int(layout.Finest().ShardOf(key.Room(m.Code))-1)/layout.Shards] += m.Opened
 	s.Spare += m.Permits - m.Opened
 	settleStock(tx, s)
 	return nil
