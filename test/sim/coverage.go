@@ -46,6 +46,9 @@ func (w *world) reachRoom(was, is *pb.Room) {
 func (w *world) reachInstance(was, is *pb.Instance) {
 	w.reachMove("instance", was.GetState(), is.GetState())
 	w.reachReason("instance closed", was.GetClosedReason(), is.GetClosedReason())
+	if was.GetOnLoan() && is.GetAllocation().GetProgress().GetBorrows() {
+		w.reach("instance borrowed")
+	}
 	if is.GetOtherSeats() != nil {
 		w.reach("instance long")
 	}

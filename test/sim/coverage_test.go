@@ -20,7 +20,7 @@ lobby: invited
 queue: accepted accepting place_kept filled party
 instance: none>spawning spawning>ready spawning>assigning spawning>stopping spawning>closed ready>assigning ready>stopping
 instance: ready>closed assigning>allocated assigning>stopping assigning>closed allocated>ready allocated>stopping
-instance: allocated>closed stopping>closed closed>none long long_parties
+instance: allocated>closed stopping>closed closed>none long long_parties borrowed
 instance closed: finished exited spawn_failed startup_timeout unresponsive empty_reap max_duration set_match_failed
 instance closed: out_of_memory stopped drained preempted host_lost host_unreachable
 seat: none>reserved none>connected none>held reserved>connected reserved>held reserved>none connected>held connected>none

@@ -135,7 +135,7 @@ func (w *world) drawShare(f *pb.FleetSettings) {
 
 func (w *world) drawSizes(f *pb.FleetSettings) {
 	f.MaxInstances = pick[int32](w, 0, 1, 1, 2, 2, 3, 3, 4, 4, 6, 6)
-	f.WarmPool, f.WarmCooldown = min(pick[int32](w, 0, 0, 1, 2), f.MaxInstances), w.seconds(0, 2)
+	f.WarmPool, f.WarmCooldown = min(pick[int32](w, 0, 0, 0, 1, 1, 2, 5), f.MaxInstances), w.seconds(0, 2)
 	if settings.NeedsMatch(f) != "" {
 		f.WarmPool = 0 // The game file allows no other.
 	}
