@@ -32,7 +32,7 @@ func TestPlayersRoomsAndHeartbeatsLeaveTheControlShardAlone(t *testing.T) {
 	before := n.controlEntries()
 	agent := n.agentClient(rand.Text())
 	register := func() uint64 {
-		res, err := agent.Register(t.Context(), connect.NewRequest(&agentv1.RegisterRequest{Address: "::1"}))
+		res, err := agent.Register(t.Context(), connect.NewRequest(&agentv1.RegisterRequest{Address: "::1", Capacity: 1}))
 		if err != nil {
 			t.Fatal(err)
 		}
