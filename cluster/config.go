@@ -99,7 +99,7 @@ type Config struct {
 	Lead func(ctx context.Context, shard fsm.Shard)
 	// Explain, if set, answers [Node.Explain] for what Lead is doing. If it returns
 	// [shard.ErrNotLeader], the question is asked again.
-	Explain func(context.Context, fsm.Key) ([]byte, error)
+	Explain func(context.Context, fsm.Shard, fsm.Key) ([]byte, error)
 	// Relay, if set, takes what another node gives [Node.Relay] for this one.
 	Relay func(context.Context, []byte) error
 	// Digest, if set, answers a [Node.Poll]. It too can be called before [Start] has returned.

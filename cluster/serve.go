@@ -29,7 +29,7 @@ type server struct {
 	meter    *load.Meter
 	// digest, explain, relay and sockets may be nil.
 	digest  func() *wire.Digest
-	explain func(context.Context, fsm.Key) ([]byte, error)
+	explain func(context.Context, fsm.Shard, fsm.Key) ([]byte, error)
 	relay   func(context.Context, []byte) error
 	sockets func() int
 	fail    func(error)
@@ -133,7 +133,7 @@ func (s *server) serveLeader(ctx context.Context, r *shard.Replica, req *wire.Re
 		return s.leader.HandOver(ctx, fsm.Shard(req.Shard), r, kind.HandOver), nil
 	case *wire.Request_Explain:
 		if s.explain != nil {
-			explanation, err := s.explain(ctx, fsm.Key(kind.Explain))
+			explanation, err := s.explain(ctx, fsm.Shard(req.Shard), fsm.Key(kind.Explain))
 			return &wire.Reply{Explanation: explanation}, err
 		}
 	case *wire.Request_Scan:

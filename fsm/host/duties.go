@@ -114,6 +114,7 @@ func announce(tx *fsm.Tx, h *pb.Host) {
 		offerRoom(tx, h)
 		return
 	}
+	noteRegions(tx)
 	for _, f := range fleetsInTurn(tx) {
 		if f.Settings != nil {
 			tx.Send(key.Fleet(f.Settings.Name), &pb.HostChanged{HostId: h.Id})

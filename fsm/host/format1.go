@@ -22,6 +22,7 @@ func migrateFormat1(e fsm.Entity[pb.Host]) {
 			enlist(tx, h, id, &pb.Share{})
 		}
 		tellInstances(tx, h)
+		noteRegions(tx)
 	})
 }
 

@@ -49,6 +49,7 @@ func Register(rules *fsm.Rules) {
 	fsm.On(e.Since(2), finishInput)
 	fsm.On(e.Since(2), giveNotice)
 	migrateFormat1(e)
+	registerRegions(rules)
 
 	fsm.On(fsm.Register(rules, fsm.Kind[pb.HostDemand]{Tag: key.HostDemandTag, Count: countDemand}).Since(2), replaceDemand)
 }

@@ -148,12 +148,22 @@ func Labelled(q *fsm.Query, labels []string) *fsm.Query {
 
 // RegionsFor returns the regions, up to a limit, whose open hosts suit a build or would once
 // they had fetched it. It reads one host of each.
-func RegionsFor(tx *fsm.Tx, b *pb.Build, limit int) (regions []string) {
+func RegionsFor(tx *fsm.Tx, b *pb.Build, limit int) []string {
 	files := []fsm.Term{Runs(b.Root)}
 	if b.Root != "" {
 		files = append(files, awaits.Is(""))
 	}
-	q := ofKind(ByRegion().Where(files...), b)
+	return regionsOf(tx, ofKind(ByRegion().Where(files...), b), limit)
+}
+
+// maxRegions bounds the work of listing them all.
+const maxRegions = 4096
+
+// OpenRegions returns the regions that have an open host. A full host counts, because its
+// instances may be idle, and because a short wait is better than a far server.
+func OpenRegions(tx *fsm.Tx) []string { return regionsOf(tx, ByRegion(), maxRegions) }
+
+func regionsOf(tx *fsm.Tx, q *fsm.Query, limit int) (regions []string) {
 	for after, more := (fsm.Place{}), true; more && len(regions) < limit; {
 		more = false
 		for h := range fsm.FindAfter[pb.Host](tx, q, after) {

@@ -46,7 +46,7 @@ func (i *instance) partyVerdict(m *pb.Verdict) {
 func (i *instance) fill(m *pb.Fill) error {
 	ours, p := i.playing() && i.Allocation.MatchId == m.MatchId, m.Party
 	if ours {
-		i.Play.Filled = m.Number
+		i.Play.Filled = max(i.Play.Filled, m.Number) // A queue that has just moved can overtake its own.
 	}
 	if !ours || !i.takesNewcomers() {
 		parties.Tell(i.tx, p, &pb.MatchNews{Kind: pb.MatchNews_KIND_RETURNED, Reason: reasons.InstanceFull})
@@ -104,10 +104,11 @@ func (i *instance) publishVacancies() {
 	}
 	if told := i.Play.Told; told == nil || told.Filled != v.Filled || told.Region != v.Region || !slices.Equal(told.Free, v.Free) {
 		i.Play.Told, v = v, i.withOccupants(v)
+		queue := key.Queue(i.Allocation.Mode, i.Allocation.FromQueue.Partition)
 		if hasPlaces(told) && hasPlaces(v) { // The queue counts off those whom it sends, and can go on.
-			i.tx.SendUnhurried(key.Queue(i.Allocation.Mode), v)
+			i.tx.SendUnhurried(queue, v)
 		} else {
-			i.tx.Send(key.Queue(i.Allocation.Mode), v)
+			i.tx.Send(queue, v)
 		}
 	}
 }

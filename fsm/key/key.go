@@ -15,6 +15,7 @@ const (
 	MatchTag    fsm.Tag = 'm'
 	NextRoomTag fsm.Tag = 'n'
 	EventTag    fsm.Tag = 'e'
+	QueueTag    fsm.Tag = 'q'
 
 	FleetTag       fsm.Tag = 'F'
 	HostTag        fsm.Tag = 'H'
@@ -22,7 +23,8 @@ const (
 	GameTag        fsm.Tag = 'G'
 	KeyringTag     fsm.Tag = 'K'
 	RoomPermitsTag fsm.Tag = 'P'
-	QueueTag       fsm.Tag = 'Q'
+	WholeQueueTag  fsm.Tag = 'Q'
+	HostRegionsTag fsm.Tag = 'O'
 	NodesTag       fsm.Tag = 'N'
 	RestoreTag     fsm.Tag = 'R'
 	CatalogTag     fsm.Tag = 'B'
@@ -54,6 +56,8 @@ const (
 	Catalog = fsm.Key(CatalogTag) + "/"
 	// HostDemand holds a [pb.HostDemand].
 	HostDemand = fsm.Key(HostDemandTag) + "/"
+	// HostRegions holds a [pb.HostRegions].
+	HostRegions = fsm.Key(HostRegionsTag) + "/"
 	// WantedBuilds holds a [pb.WantedBuilds].
 	WantedBuilds = fsm.Key(WantedTag) + "/"
 )
@@ -96,9 +100,6 @@ func Room(idOrCode string) fsm.Key { return RoomTag.Key(CodeOf(idOrCode)) }
 
 // Chat returns the key of a room's [pb.Chat].
 func Chat(roomID string) fsm.Key { return RoomChat.Key(Room(roomID), "") }
-
-// Queue returns the key of a mode's [pb.Queue].
-func Queue(mode string) fsm.Key { return QueueTag.Key(mode) }
 
 // Instance returns the key of a [pb.Instance].
 func Instance(id string) fsm.Key { return InstanceTag.Key(id) }

@@ -45,7 +45,7 @@ func gather(tx *fsm.Tx, m *pb.Match, g *pb.Gather) error {
 		m = &pb.Match{}
 	}
 	*m = fresh(a)
-	m.Mode, m.Gathering, m.Backfill = a.Mode, a, a.FromQueue.Backfill
+	m.Mode, m.Gathering, m.Backfill, m.Partition = a.Mode, a, a.FromQueue.Backfill, a.FromQueue.Partition
 	m.Parties, a.FromQueue.Parties = a.FromQueue.Parties, nil
 	if taken {
 		dissolve(tx, m, "")
@@ -118,8 +118,8 @@ func returnParties(tx *fsm.Tx, m *pb.Match, reason string) {
 
 func closeBackfill(tx *fsm.Tx, m *pb.Match) {
 	if m.Backfill {
-		m.Backfill = false
-		tx.Send(key.Queue(m.Mode), &pb.CloseBackfill{MatchId: m.Id})
+		tx.Send(key.Queue(m.Mode, m.Partition), &pb.CloseBackfill{MatchId: m.Id})
+		m.Backfill, m.Partition = false, 0
 	}
 }
 

@@ -4,8 +4,11 @@ import (
 	"cmp"
 	"slices"
 
+	"github.com/cespare/xxhash/v2"
+
 	"github.com/lobbynode/lobbynode/api/reasons"
 	"github.com/lobbynode/lobbynode/fsm"
+	"github.com/lobbynode/lobbynode/fsm/key"
 	"github.com/lobbynode/lobbynode/fsm/pb"
 	"github.com/lobbynode/lobbynode/fsm/settings"
 )
@@ -55,6 +58,16 @@ func Traits(mode *pb.ModeSettings, m *pb.Member) (pairs []*pb.Pair) {
 		pairs = append(pairs, &pb.Pair{Key: name, Value: settings.Find(m.GetAttributes(), name).AsText()})
 	}
 	return pairs
+}
+
+// Partition returns the part of its mode's queue that has all who share a game version and
+// traits. Neither loosens with waiting, so no match needs two partitions.
+func Partition(version string, traits []*pb.Pair) uint32 {
+	class := version
+	for _, trait := range traits {
+		class += "\xff" + trait.Value
+	}
+	return 1 + uint32(xxhash.Sum64String(class)%key.Partitions)
 }
 
 // worstLatencies keeps the regions that every member who reported any has reported.

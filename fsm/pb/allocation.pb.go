@@ -330,8 +330,9 @@ type FromQueue struct {
 	// On an instance, only those that have seats: see seats.Parties.
 	Parties      []*Party `protobuf:"bytes,1,rep,name=parties,proto3" json:"parties,omitempty"`
 	OtherParties *Rest    `protobuf:"bytes,3,opt,name=other_parties,json=otherParties,proto3" json:"other_parties,omitempty"`
-	// The queue has a backfill request for the match.
-	Backfill bool `protobuf:"varint,2,opt,name=backfill,proto3" json:"backfill,omitempty"`
+	// The queue has a backfill request for the match, in this partition.
+	Backfill  bool   `protobuf:"varint,2,opt,name=backfill,proto3" json:"backfill,omitempty"`
+	Partition uint32 `protobuf:"varint,6,opt,name=partition,proto3" json:"partition,omitempty"`
 	// As in Lineup.
 	Common []*Pair `protobuf:"bytes,4,rep,name=common,proto3" json:"common,omitempty"`
 	// That request must know who is in the match.
@@ -389,6 +390,13 @@ func (x *FromQueue) GetBackfill() bool {
 		return x.Backfill
 	}
 	return false
+}
+
+func (x *FromQueue) GetPartition() uint32 {
+	if x != nil {
+		return x.Partition
+	}
+	return 0
 }
 
 func (x *FromQueue) GetCommon() []*Pair {
@@ -880,11 +888,12 @@ const file_fsm_pb_allocation_proto_rawDesc = "" +
 	"\fRegionChoice\x12\x16\n" +
 	"\x06region\x18\x01 \x01(\tR\x06region\x12\x19\n" +
 	"\x05after\x18\x02 \x01(\x03H\x00R\x05after\x88\x01\x01:\a\x9d\xb6\x1c\x13\xe8+mB\b\n" +
-	"\x06_after\"\xfc\x01\n" +
+	"\x06_after\"\xa0\x02\n" +
 	"\tFromQueue\x12,\n" +
 	"\aparties\x18\x01 \x03(\v2\x12.lobby.state.PartyR\aparties\x12<\n" +
 	"\rother_parties\x18\x03 \x01(\v2\x11.lobby.state.RestB\x04\xa0\xb6\x1c\x02R\fotherParties\x12\x1a\n" +
-	"\bbackfill\x18\x02 \x01(\bR\bbackfill\x12/\n" +
+	"\bbackfill\x18\x02 \x01(\bR\bbackfill\x12\"\n" +
+	"\tpartition\x18\x06 \x01(\rB\x04\xa0\xb6\x1c\x02R\tpartition\x12/\n" +
 	"\x06common\x18\x04 \x03(\v2\x11.lobby.state.PairB\x04\xa0\xb6\x1c\x02R\x06common\x12-\n" +
 	"\x0flists_occupants\x18\x05 \x01(\bB\x04\xa0\xb6\x1c\x02R\x0elistsOccupants:\a\x9d\xb6\x1c,\xb5\x89\xf8\"\x8c\x03\n" +
 	"\bProgress\x12\x16\n" +

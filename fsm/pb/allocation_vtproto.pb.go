@@ -285,6 +285,11 @@ func (m *FromQueue) MarshalToSizedBufferVT(dAtA []byte) (int, error) {
 		i -= len(m.unknownFields)
 		copy(dAtA[i:], m.unknownFields)
 	}
+	if m.Partition != 0 {
+		i = protohelpers.EncodeVarint(dAtA, i, uint64(m.Partition))
+		i--
+		dAtA[i] = 0x30
+	}
 	if m.ListsOccupants {
 		i--
 		if m.ListsOccupants {
@@ -919,6 +924,9 @@ func (m *FromQueue) SizeVT() (n int) {
 	}
 	if m.ListsOccupants {
 		n += 2
+	}
+	if m.Partition != 0 {
+		n += 1 + protohelpers.SizeOfVarint(uint64(m.Partition))
 	}
 	n += len(m.unknownFields)
 	return n
@@ -1947,6 +1955,25 @@ func (m *FromQueue) UnmarshalVT(dAtA []byte) error {
 				}
 			}
 			m.ListsOccupants = bool(v != 0)
+		case 6:
+			if wireType != 0 {
+				return fmt.Errorf("proto: wrong wireType = %d for field Partition", wireType)
+			}
+			m.Partition = 0
+			for shift := uint(0); ; shift += 7 {
+				if shift >= 64 {
+					return protohelpers.ErrIntOverflow
+				}
+				if iNdEx >= l {
+					return io.ErrUnexpectedEOF
+				}
+				b := dAtA[iNdEx]
+				iNdEx++
+				m.Partition |= uint32(b&0x7F) << shift
+				if b < 0x80 {
+					break
+				}
+			}
 		default:
 			iNdEx = preIndex
 			skippy, err := protohelpers.Skip(dAtA[iNdEx:])

@@ -421,6 +421,52 @@ func (x *HostDemand) GetRegions() []*lobbyv1.HostDemand {
 	return nil
 }
 
+// HostRegions is at key.HostRegions. As a message, it is empty, and has the row worked out again.
+type HostRegions struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	// Those that have an open host, sorted, with "" for a host that has none.
+	Regions       []string `protobuf:"bytes,1,rep,name=regions,proto3" json:"regions,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *HostRegions) Reset() {
+	*x = HostRegions{}
+	mi := &file_fsm_pb_host_proto_msgTypes[3]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *HostRegions) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*HostRegions) ProtoMessage() {}
+
+func (x *HostRegions) ProtoReflect() protoreflect.Message {
+	mi := &file_fsm_pb_host_proto_msgTypes[3]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use HostRegions.ProtoReflect.Descriptor instead.
+func (*HostRegions) Descriptor() ([]byte, []int) {
+	return file_fsm_pb_host_proto_rawDescGZIP(), []int{3}
+}
+
+func (x *HostRegions) GetRegions() []string {
+	if x != nil {
+		return x.Regions
+	}
+	return nil
+}
+
 // Share is a sub-row of a host, with what one of its instances has reserved.
 type Share struct {
 	state         protoimpl.MessageState `protogen:"open.v1"`
@@ -432,7 +478,7 @@ type Share struct {
 
 func (x *Share) Reset() {
 	*x = Share{}
-	mi := &file_fsm_pb_host_proto_msgTypes[3]
+	mi := &file_fsm_pb_host_proto_msgTypes[4]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -444,7 +490,7 @@ func (x *Share) String() string {
 func (*Share) ProtoMessage() {}
 
 func (x *Share) ProtoReflect() protoreflect.Message {
-	mi := &file_fsm_pb_host_proto_msgTypes[3]
+	mi := &file_fsm_pb_host_proto_msgTypes[4]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -457,7 +503,7 @@ func (x *Share) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Share.ProtoReflect.Descriptor instead.
 func (*Share) Descriptor() ([]byte, []int) {
-	return file_fsm_pb_host_proto_rawDescGZIP(), []int{3}
+	return file_fsm_pb_host_proto_rawDescGZIP(), []int{4}
 }
 
 func (x *Share) GetMemory() int64 {
@@ -487,7 +533,7 @@ type Duties struct {
 
 func (x *Duties) Reset() {
 	*x = Duties{}
-	mi := &file_fsm_pb_host_proto_msgTypes[4]
+	mi := &file_fsm_pb_host_proto_msgTypes[5]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -499,7 +545,7 @@ func (x *Duties) String() string {
 func (*Duties) ProtoMessage() {}
 
 func (x *Duties) ProtoReflect() protoreflect.Message {
-	mi := &file_fsm_pb_host_proto_msgTypes[4]
+	mi := &file_fsm_pb_host_proto_msgTypes[5]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -512,7 +558,7 @@ func (x *Duties) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Duties.ProtoReflect.Descriptor instead.
 func (*Duties) Descriptor() ([]byte, []int) {
-	return file_fsm_pb_host_proto_rawDescGZIP(), []int{4}
+	return file_fsm_pb_host_proto_rawDescGZIP(), []int{5}
 }
 
 func (x *Duties) GetInstanceIds() []string {
@@ -554,7 +600,7 @@ type LogRequest struct {
 
 func (x *LogRequest) Reset() {
 	*x = LogRequest{}
-	mi := &file_fsm_pb_host_proto_msgTypes[5]
+	mi := &file_fsm_pb_host_proto_msgTypes[6]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -566,7 +612,7 @@ func (x *LogRequest) String() string {
 func (*LogRequest) ProtoMessage() {}
 
 func (x *LogRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_fsm_pb_host_proto_msgTypes[5]
+	mi := &file_fsm_pb_host_proto_msgTypes[6]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -579,7 +625,7 @@ func (x *LogRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use LogRequest.ProtoReflect.Descriptor instead.
 func (*LogRequest) Descriptor() ([]byte, []int) {
-	return file_fsm_pb_host_proto_rawDescGZIP(), []int{5}
+	return file_fsm_pb_host_proto_rawDescGZIP(), []int{6}
 }
 
 func (x *LogRequest) GetInstanceId() string {
@@ -649,7 +695,7 @@ type InputRequest struct {
 
 func (x *InputRequest) Reset() {
 	*x = InputRequest{}
-	mi := &file_fsm_pb_host_proto_msgTypes[6]
+	mi := &file_fsm_pb_host_proto_msgTypes[7]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -661,7 +707,7 @@ func (x *InputRequest) String() string {
 func (*InputRequest) ProtoMessage() {}
 
 func (x *InputRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_fsm_pb_host_proto_msgTypes[6]
+	mi := &file_fsm_pb_host_proto_msgTypes[7]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -674,7 +720,7 @@ func (x *InputRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use InputRequest.ProtoReflect.Descriptor instead.
 func (*InputRequest) Descriptor() ([]byte, []int) {
-	return file_fsm_pb_host_proto_rawDescGZIP(), []int{6}
+	return file_fsm_pb_host_proto_rawDescGZIP(), []int{7}
 }
 
 func (x *InputRequest) GetInstanceId() string {
@@ -732,7 +778,7 @@ type InputOutcome struct {
 
 func (x *InputOutcome) Reset() {
 	*x = InputOutcome{}
-	mi := &file_fsm_pb_host_proto_msgTypes[7]
+	mi := &file_fsm_pb_host_proto_msgTypes[8]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -744,7 +790,7 @@ func (x *InputOutcome) String() string {
 func (*InputOutcome) ProtoMessage() {}
 
 func (x *InputOutcome) ProtoReflect() protoreflect.Message {
-	mi := &file_fsm_pb_host_proto_msgTypes[7]
+	mi := &file_fsm_pb_host_proto_msgTypes[8]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -757,7 +803,7 @@ func (x *InputOutcome) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use InputOutcome.ProtoReflect.Descriptor instead.
 func (*InputOutcome) Descriptor() ([]byte, []int) {
-	return file_fsm_pb_host_proto_rawDescGZIP(), []int{7}
+	return file_fsm_pb_host_proto_rawDescGZIP(), []int{8}
 }
 
 func (x *InputOutcome) GetUnknown() bool {
@@ -784,7 +830,7 @@ type Vacate struct {
 
 func (x *Vacate) Reset() {
 	*x = Vacate{}
-	mi := &file_fsm_pb_host_proto_msgTypes[8]
+	mi := &file_fsm_pb_host_proto_msgTypes[9]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -796,7 +842,7 @@ func (x *Vacate) String() string {
 func (*Vacate) ProtoMessage() {}
 
 func (x *Vacate) ProtoReflect() protoreflect.Message {
-	mi := &file_fsm_pb_host_proto_msgTypes[8]
+	mi := &file_fsm_pb_host_proto_msgTypes[9]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -809,7 +855,7 @@ func (x *Vacate) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Vacate.ProtoReflect.Descriptor instead.
 func (*Vacate) Descriptor() ([]byte, []int) {
-	return file_fsm_pb_host_proto_rawDescGZIP(), []int{8}
+	return file_fsm_pb_host_proto_rawDescGZIP(), []int{9}
 }
 
 func (x *Vacate) GetInstanceId() string {
@@ -866,7 +912,9 @@ const file_fsm_pb_host_proto_rawDesc = "" +
 	"\x04wall\x18\x02 \x01(\x03R\x04wall:\a\x9d\xb6\x1c°G\x9e\"E\n" +
 	"\n" +
 	"HostDemand\x12.\n" +
-	"\aregions\x18\x01 \x03(\v2\x14.lobby.v1.HostDemandR\aregions:\a\x9d\xb6\x1cq\xea\xc85\"H\n" +
+	"\aregions\x18\x01 \x03(\v2\x14.lobby.v1.HostDemandR\aregions:\a\x9d\xb6\x1cq\xea\xc85\"0\n" +
+	"\vHostRegions\x12\x18\n" +
+	"\aregions\x18\x01 \x03(\tR\aregions:\a\x9d\xb6\x1cZ\xe2Ǒ\"H\n" +
 	"\x05Share\x12\x16\n" +
 	"\x06memory\x18\x01 \x01(\x03R\x06memory\x12\x1e\n" +
 	"\n" +
@@ -916,33 +964,34 @@ func file_fsm_pb_host_proto_rawDescGZIP() []byte {
 	return file_fsm_pb_host_proto_rawDescData
 }
 
-var file_fsm_pb_host_proto_msgTypes = make([]protoimpl.MessageInfo, 9)
+var file_fsm_pb_host_proto_msgTypes = make([]protoimpl.MessageInfo, 10)
 var file_fsm_pb_host_proto_goTypes = []any{
 	(*Host)(nil),                // 0: lobby.state.Host
 	(*Notice)(nil),              // 1: lobby.state.Notice
 	(*HostDemand)(nil),          // 2: lobby.state.HostDemand
-	(*Share)(nil),               // 3: lobby.state.Share
-	(*Duties)(nil),              // 4: lobby.state.Duties
-	(*LogRequest)(nil),          // 5: lobby.state.LogRequest
-	(*InputRequest)(nil),        // 6: lobby.state.InputRequest
-	(*InputOutcome)(nil),        // 7: lobby.state.InputOutcome
-	(*Vacate)(nil),              // 8: lobby.state.Vacate
-	(lobbyv1.HostState)(0),      // 9: lobby.v1.HostState
-	(*lobbyv1.Containment)(nil), // 10: lobby.v1.Containment
-	(*lobbyv1.HostDemand)(nil),  // 11: lobby.v1.HostDemand
-	(*Call)(nil),                // 12: lobby.state.Call
-	(*agentv1.Follower)(nil),    // 13: lobby.agent.v1.Follower
+	(*HostRegions)(nil),         // 3: lobby.state.HostRegions
+	(*Share)(nil),               // 4: lobby.state.Share
+	(*Duties)(nil),              // 5: lobby.state.Duties
+	(*LogRequest)(nil),          // 6: lobby.state.LogRequest
+	(*InputRequest)(nil),        // 7: lobby.state.InputRequest
+	(*InputOutcome)(nil),        // 8: lobby.state.InputOutcome
+	(*Vacate)(nil),              // 9: lobby.state.Vacate
+	(lobbyv1.HostState)(0),      // 10: lobby.v1.HostState
+	(*lobbyv1.Containment)(nil), // 11: lobby.v1.Containment
+	(*lobbyv1.HostDemand)(nil),  // 12: lobby.v1.HostDemand
+	(*Call)(nil),                // 13: lobby.state.Call
+	(*agentv1.Follower)(nil),    // 14: lobby.agent.v1.Follower
 }
 var file_fsm_pb_host_proto_depIdxs = []int32{
-	9,  // 0: lobby.state.Host.state:type_name -> lobby.v1.HostState
-	10, // 1: lobby.state.Host.containment:type_name -> lobby.v1.Containment
+	10, // 0: lobby.state.Host.state:type_name -> lobby.v1.HostState
+	11, // 1: lobby.state.Host.containment:type_name -> lobby.v1.Containment
 	1,  // 2: lobby.state.Host.notice:type_name -> lobby.state.Notice
-	11, // 3: lobby.state.HostDemand.regions:type_name -> lobby.v1.HostDemand
-	5,  // 4: lobby.state.Duties.log_requests:type_name -> lobby.state.LogRequest
-	6,  // 5: lobby.state.Duties.input_requests:type_name -> lobby.state.InputRequest
-	12, // 6: lobby.state.LogRequest.call:type_name -> lobby.state.Call
-	13, // 7: lobby.state.LogRequest.follower:type_name -> lobby.agent.v1.Follower
-	12, // 8: lobby.state.InputRequest.call:type_name -> lobby.state.Call
+	12, // 3: lobby.state.HostDemand.regions:type_name -> lobby.v1.HostDemand
+	6,  // 4: lobby.state.Duties.log_requests:type_name -> lobby.state.LogRequest
+	7,  // 5: lobby.state.Duties.input_requests:type_name -> lobby.state.InputRequest
+	13, // 6: lobby.state.LogRequest.call:type_name -> lobby.state.Call
+	14, // 7: lobby.state.LogRequest.follower:type_name -> lobby.agent.v1.Follower
+	13, // 8: lobby.state.InputRequest.call:type_name -> lobby.state.Call
 	9,  // [9:9] is the sub-list for method output_type
 	9,  // [9:9] is the sub-list for method input_type
 	9,  // [9:9] is the sub-list for extension type_name
@@ -957,15 +1006,15 @@ func file_fsm_pb_host_proto_init() {
 	}
 	file_fsm_pb_engine_proto_init()
 	file_fsm_pb_number_proto_init()
-	file_fsm_pb_host_proto_msgTypes[5].OneofWrappers = []any{}
 	file_fsm_pb_host_proto_msgTypes[6].OneofWrappers = []any{}
+	file_fsm_pb_host_proto_msgTypes[7].OneofWrappers = []any{}
 	type x struct{}
 	out := protoimpl.TypeBuilder{
 		File: protoimpl.DescBuilder{
 			GoPackagePath: reflect.TypeOf(x{}).PkgPath(),
 			RawDescriptor: unsafe.Slice(unsafe.StringData(file_fsm_pb_host_proto_rawDesc), len(file_fsm_pb_host_proto_rawDesc)),
 			NumEnums:      0,
-			NumMessages:   9,
+			NumMessages:   10,
 			NumExtensions: 0,
 			NumServices:   0,
 		},

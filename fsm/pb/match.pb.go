@@ -224,9 +224,10 @@ type Match struct {
 	OtherParties *Rest    `protobuf:"bytes,41,opt,name=other_parties,json=otherParties,proto3" json:"other_parties,omitempty"`
 	// Its allocation, until every party has consented.
 	Gathering *Allocation `protobuf:"bytes,25,opt,name=gathering,proto3" json:"gathering,omitempty"`
-	// The queue has a backfill request for it.
-	Backfill        bool `protobuf:"varint,26,opt,name=backfill,proto3" json:"backfill,omitempty"`
-	HistoryCutShort bool `protobuf:"varint,27,opt,name=history_cut_short,json=historyCutShort,proto3" json:"history_cut_short,omitempty"`
+	// The queue has a backfill request for it, in this partition.
+	Backfill        bool   `protobuf:"varint,26,opt,name=backfill,proto3" json:"backfill,omitempty"`
+	Partition       uint32 `protobuf:"varint,220,opt,name=partition,proto3" json:"partition,omitempty"`
+	HistoryCutShort bool   `protobuf:"varint,27,opt,name=history_cut_short,json=historyCutShort,proto3" json:"history_cut_short,omitempty"`
 	// Absent if its host keeps none.
 	Files *MatchFiles `protobuf:"bytes,28,opt,name=files,proto3" json:"files,omitempty"`
 	// Absent until it has begun.
@@ -461,6 +462,13 @@ func (x *Match) GetBackfill() bool {
 		return x.Backfill
 	}
 	return false
+}
+
+func (x *Match) GetPartition() uint32 {
+	if x != nil {
+		return x.Partition
+	}
+	return 0
 }
 
 func (x *Match) GetHistoryCutShort() bool {
@@ -1751,7 +1759,8 @@ const file_fsm_pb_match_proto_rawDesc = "" +
 	"\n" +
 	"allocation\x18\x01 \x01(\v2\x17.lobby.state.AllocationR\n" +
 	"allocation\x12%\n" +
-	"\x0eaccept_timeout\x18\x02 \x01(\x03R\racceptTimeout:\a\x9d\xb6\x1c\xdfF\xfd\x15\"\xe3\t\n" +
+	"\x0eaccept_timeout\x18\x02 \x01(\x03R\racceptTimeout:\a\x9d\xb6\x1c\xdfF\xfd\x15\"\x88\n" +
+	"\n" +
 	"\x05Match\x12\x0e\n" +
 	"\x02id\x18\x01 \x01(\tR\x02id\x12.\n" +
 	"\x05phase\x18\x02 \x01(\x0e2\x18.lobby.state.Match.PhaseR\x05phase\x12\x1a\n" +
@@ -1783,7 +1792,8 @@ const file_fsm_pb_match_proto_rawDesc = "" +
 	"\aparties\x18\x18 \x03(\v2\x12.lobby.state.PartyR\aparties\x12<\n" +
 	"\rother_parties\x18) \x01(\v2\x11.lobby.state.RestB\x04\xa0\xb6\x1c\x02R\fotherParties\x125\n" +
 	"\tgathering\x18\x19 \x01(\v2\x17.lobby.state.AllocationR\tgathering\x12\x1a\n" +
-	"\bbackfill\x18\x1a \x01(\bR\bbackfill\x120\n" +
+	"\bbackfill\x18\x1a \x01(\bR\bbackfill\x12#\n" +
+	"\tpartition\x18\xdc\x01 \x01(\rB\x04\xa0\xb6\x1c\x02R\tpartition\x120\n" +
 	"\x11history_cut_short\x18\x1b \x01(\bB\x04\xa0\xb6\x1c\x02R\x0fhistoryCutShort\x123\n" +
 	"\x05files\x18\x1c \x01(\v2\x17.lobby.state.MatchFilesB\x04\xa0\xb6\x1c\x02R\x05files\x12.\n" +
 	"\x05venue\x18Z \x01(\v2\x12.lobby.state.VenueB\x04\xa0\xb6\x1c\x02R\x05venue\x120\n" +

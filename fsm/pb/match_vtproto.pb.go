@@ -96,6 +96,13 @@ func (m *Match) MarshalToSizedBufferVT(dAtA []byte) (int, error) {
 		i -= len(m.unknownFields)
 		copy(dAtA[i:], m.unknownFields)
 	}
+	if m.Partition != 0 {
+		i = protohelpers.EncodeVarint(dAtA, i, uint64(m.Partition))
+		i--
+		dAtA[i] = 0xd
+		i--
+		dAtA[i] = 0xe0
+	}
 	if len(m.Common) > 0 {
 		for iNdEx := len(m.Common) - 1; iNdEx >= 0; iNdEx-- {
 			size, err := m.Common[iNdEx].MarshalToSizedBufferVT(dAtA[:i])
@@ -1638,6 +1645,9 @@ func (m *Match) SizeVT() (n int) {
 			n += 2 + l + protohelpers.SizeOfVarint(uint64(l))
 		}
 	}
+	if m.Partition != 0 {
+		n += 2 + protohelpers.SizeOfVarint(uint64(m.Partition))
+	}
 	n += len(m.unknownFields)
 	return n
 }
@@ -3144,6 +3154,25 @@ func (m *Match) UnmarshalVT(dAtA []byte) error {
 				return err
 			}
 			iNdEx = postIndex
+		case 220:
+			if wireType != 0 {
+				return fmt.Errorf("proto: wrong wireType = %d for field Partition", wireType)
+			}
+			m.Partition = 0
+			for shift := uint(0); ; shift += 7 {
+				if shift >= 64 {
+					return protohelpers.ErrIntOverflow
+				}
+				if iNdEx >= l {
+					return io.ErrUnexpectedEOF
+				}
+				b := dAtA[iNdEx]
+				iNdEx++
+				m.Partition |= uint32(b&0x7F) << shift
+				if b < 0x80 {
+					break
+				}
+			}
 		default:
 			iNdEx = preIndex
 			skippy, err := protohelpers.Skip(dAtA[iNdEx:])

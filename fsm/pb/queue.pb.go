@@ -21,7 +21,8 @@ const (
 	_ = protoimpl.EnforceVersion(protoimpl.MaxVersion - 20)
 )
 
-// Queue is at key.Queue(mode). Its sub-rows are key.Tickets and key.BackfillRequests.
+// Queue is one partition of a mode's queue, at key.Queue(mode, partition). Its sub-rows are
+// key.Tickets and key.BackfillRequests.
 type Queue struct {
 	state            protoimpl.MessageState `protogen:"open.v1"`
 	Mode             string                 `protobuf:"bytes,1,opt,name=mode,proto3" json:"mode,omitempty"`
@@ -43,7 +44,13 @@ type Queue struct {
 	// Until then, an external matcher counts as connected.
 	MatcherUntil int64 `protobuf:"varint,160,opt,name=matcher_until,json=matcherUntil,proto3" json:"matcher_until,omitempty"`
 	// It needs one and has none, as its rooms are being told.
-	NoMatcher     bool `protobuf:"varint,161,opt,name=no_matcher,json=noMatcher,proto3" json:"no_matcher,omitempty"`
+	NoMatcher bool `protobuf:"varint,161,opt,name=no_matcher,json=noMatcher,proto3" json:"no_matcher,omitempty"`
+	// How many waits typical_wait is of.
+	Matched uint64 `protobuf:"varint,11,opt,name=matched,proto3" json:"matched,omitempty"`
+	// The mode's, as it last saw them.
+	EqualAttributes []string `protobuf:"bytes,12,rep,name=equal_attributes,json=equalAttributes,proto3" json:"equal_attributes,omitempty"`
+	// Set while some tickets may have been made under others: the last that has been checked.
+	CheckedUpTo   *string `protobuf:"bytes,13,opt,name=checked_up_to,json=checkedUpTo,proto3,oneof" json:"checked_up_to,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -160,6 +167,27 @@ func (x *Queue) GetNoMatcher() bool {
 		return x.NoMatcher
 	}
 	return false
+}
+
+func (x *Queue) GetMatched() uint64 {
+	if x != nil {
+		return x.Matched
+	}
+	return 0
+}
+
+func (x *Queue) GetEqualAttributes() []string {
+	if x != nil {
+		return x.EqualAttributes
+	}
+	return nil
+}
+
+func (x *Queue) GetCheckedUpTo() string {
+	if x != nil && x.CheckedUpTo != nil {
+		return *x.CheckedUpTo
+	}
+	return ""
 }
 
 // QueueRole is how one role stands in a queue.
@@ -567,7 +595,7 @@ type Ticket struct {
 	RoomId string                 `protobuf:"bytes,1,opt,name=room_id,json=roomId,proto3" json:"room_id,omitempty"`
 	// Tells this time in the queue from the room's earlier ones.
 	Attempt uint64 `protobuf:"varint,2,opt,name=attempt,proto3" json:"attempt,omitempty"`
-	// When it first arrived, in the control shard's log time.
+	// When it first arrived, in its partition's log time.
 	Since     *int64   `protobuf:"varint,3,opt,name=since,proto3,oneof" json:"since,omitempty"`
 	PlayerIds []string `protobuf:"bytes,4,rep,name=player_ids,json=playerIds,proto3" json:"player_ids,omitempty"`
 	// The mean of its players' ratings.
@@ -585,7 +613,9 @@ type Ticket struct {
 	// A member's socket is known to be gone, so no matcher should pick it.
 	Away bool `protobuf:"varint,11,opt,name=away,proto3" json:"away,omitempty"`
 	// One for each of player_ids, or none if the mode has no `pass`.
-	Passed        []*Passed `protobuf:"bytes,160,rep,name=passed,proto3" json:"passed,omitempty"`
+	Passed []*Passed `protobuf:"bytes,160,rep,name=passed,proto3" json:"passed,omitempty"`
+	// Sent in place of `since` by a room that has been waiting in another partition.
+	Waited        int64 `protobuf:"varint,12,opt,name=waited,proto3" json:"waited,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -704,6 +734,13 @@ func (x *Ticket) GetPassed() []*Passed {
 	return nil
 }
 
+func (x *Ticket) GetWaited() int64 {
+	if x != nil {
+		return x.Waited
+	}
+	return 0
+}
+
 type Latency struct {
 	state         protoimpl.MessageState `protogen:"open.v1"`
 	Region        string                 `protobuf:"bytes,1,opt,name=region,proto3" json:"region,omitempty"`
@@ -769,7 +806,7 @@ type BackfillRequest struct {
 	Traits  []*Pair `protobuf:"bytes,5,rep,name=traits,proto3" json:"traits,omitempty"`
 	Rating  float64 `protobuf:"fixed64,6,opt,name=rating,proto3" json:"rating,omitempty"`
 	Region  string  `protobuf:"bytes,7,opt,name=region,proto3" json:"region,omitempty"`
-	// When it was first offered, in the control shard's log time.
+	// When it was first offered, in its partition's log time.
 	Since int64 `protobuf:"varint,8,opt,name=since,proto3" json:"since,omitempty"`
 	// The matcher has no use for the rest.
 	InstanceId string `protobuf:"bytes,9,opt,name=instance_id,json=instanceId,proto3" json:"instance_id,omitempty"`
@@ -904,6 +941,60 @@ func (x *BackfillRequest) GetCommon() []*Pair {
 	return nil
 }
 
+// Handover takes a backfill request from format 1's queue to its partition.
+type Handover struct {
+	state   protoimpl.MessageState `protogen:"open.v1"`
+	Request *BackfillRequest       `protobuf:"bytes,1,opt,name=request,proto3" json:"request,omitempty"`
+	// How long it has been on offer, as the two shards' clocks differ.
+	Age           int64 `protobuf:"varint,2,opt,name=age,proto3" json:"age,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *Handover) Reset() {
+	*x = Handover{}
+	mi := &file_fsm_pb_queue_proto_msgTypes[10]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *Handover) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*Handover) ProtoMessage() {}
+
+func (x *Handover) ProtoReflect() protoreflect.Message {
+	mi := &file_fsm_pb_queue_proto_msgTypes[10]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use Handover.ProtoReflect.Descriptor instead.
+func (*Handover) Descriptor() ([]byte, []int) {
+	return file_fsm_pb_queue_proto_rawDescGZIP(), []int{10}
+}
+
+func (x *Handover) GetRequest() *BackfillRequest {
+	if x != nil {
+		return x.Request
+	}
+	return nil
+}
+
+func (x *Handover) GetAge() int64 {
+	if x != nil {
+		return x.Age
+	}
+	return 0
+}
+
 type Sent struct {
 	state         protoimpl.MessageState `protogen:"open.v1"`
 	Number        uint64                 `protobuf:"varint,1,opt,name=number,proto3" json:"number,omitempty"`
@@ -915,7 +1006,7 @@ type Sent struct {
 
 func (x *Sent) Reset() {
 	*x = Sent{}
-	mi := &file_fsm_pb_queue_proto_msgTypes[10]
+	mi := &file_fsm_pb_queue_proto_msgTypes[11]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -927,7 +1018,7 @@ func (x *Sent) String() string {
 func (*Sent) ProtoMessage() {}
 
 func (x *Sent) ProtoReflect() protoreflect.Message {
-	mi := &file_fsm_pb_queue_proto_msgTypes[10]
+	mi := &file_fsm_pb_queue_proto_msgTypes[11]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -940,7 +1031,7 @@ func (x *Sent) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Sent.ProtoReflect.Descriptor instead.
 func (*Sent) Descriptor() ([]byte, []int) {
-	return file_fsm_pb_queue_proto_rawDescGZIP(), []int{10}
+	return file_fsm_pb_queue_proto_rawDescGZIP(), []int{11}
 }
 
 func (x *Sent) GetNumber() uint64 {
@@ -975,7 +1066,7 @@ type Lineups struct {
 
 func (x *Lineups) Reset() {
 	*x = Lineups{}
-	mi := &file_fsm_pb_queue_proto_msgTypes[11]
+	mi := &file_fsm_pb_queue_proto_msgTypes[12]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -987,7 +1078,7 @@ func (x *Lineups) String() string {
 func (*Lineups) ProtoMessage() {}
 
 func (x *Lineups) ProtoReflect() protoreflect.Message {
-	mi := &file_fsm_pb_queue_proto_msgTypes[11]
+	mi := &file_fsm_pb_queue_proto_msgTypes[12]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1000,7 +1091,7 @@ func (x *Lineups) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Lineups.ProtoReflect.Descriptor instead.
 func (*Lineups) Descriptor() ([]byte, []int) {
-	return file_fsm_pb_queue_proto_rawDescGZIP(), []int{11}
+	return file_fsm_pb_queue_proto_rawDescGZIP(), []int{12}
 }
 
 func (x *Lineups) GetLineups() []*Lineup {
@@ -1030,7 +1121,7 @@ type Lineup struct {
 
 func (x *Lineup) Reset() {
 	*x = Lineup{}
-	mi := &file_fsm_pb_queue_proto_msgTypes[12]
+	mi := &file_fsm_pb_queue_proto_msgTypes[13]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1042,7 +1133,7 @@ func (x *Lineup) String() string {
 func (*Lineup) ProtoMessage() {}
 
 func (x *Lineup) ProtoReflect() protoreflect.Message {
-	mi := &file_fsm_pb_queue_proto_msgTypes[12]
+	mi := &file_fsm_pb_queue_proto_msgTypes[13]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1055,7 +1146,7 @@ func (x *Lineup) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Lineup.ProtoReflect.Descriptor instead.
 func (*Lineup) Descriptor() ([]byte, []int) {
-	return file_fsm_pb_queue_proto_rawDescGZIP(), []int{12}
+	return file_fsm_pb_queue_proto_rawDescGZIP(), []int{13}
 }
 
 func (x *Lineup) GetPicks() []*Pick {
@@ -1111,7 +1202,7 @@ type Proposals struct {
 
 func (x *Proposals) Reset() {
 	*x = Proposals{}
-	mi := &file_fsm_pb_queue_proto_msgTypes[13]
+	mi := &file_fsm_pb_queue_proto_msgTypes[14]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1123,7 +1214,7 @@ func (x *Proposals) String() string {
 func (*Proposals) ProtoMessage() {}
 
 func (x *Proposals) ProtoReflect() protoreflect.Message {
-	mi := &file_fsm_pb_queue_proto_msgTypes[13]
+	mi := &file_fsm_pb_queue_proto_msgTypes[14]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1136,7 +1227,7 @@ func (x *Proposals) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Proposals.ProtoReflect.Descriptor instead.
 func (*Proposals) Descriptor() ([]byte, []int) {
-	return file_fsm_pb_queue_proto_rawDescGZIP(), []int{13}
+	return file_fsm_pb_queue_proto_rawDescGZIP(), []int{14}
 }
 
 func (x *Proposals) GetLineups() []*Lineup {
@@ -1159,7 +1250,7 @@ type Pick struct {
 
 func (x *Pick) Reset() {
 	*x = Pick{}
-	mi := &file_fsm_pb_queue_proto_msgTypes[14]
+	mi := &file_fsm_pb_queue_proto_msgTypes[15]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1171,7 +1262,7 @@ func (x *Pick) String() string {
 func (*Pick) ProtoMessage() {}
 
 func (x *Pick) ProtoReflect() protoreflect.Message {
-	mi := &file_fsm_pb_queue_proto_msgTypes[14]
+	mi := &file_fsm_pb_queue_proto_msgTypes[15]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1184,7 +1275,7 @@ func (x *Pick) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Pick.ProtoReflect.Descriptor instead.
 func (*Pick) Descriptor() ([]byte, []int) {
-	return file_fsm_pb_queue_proto_rawDescGZIP(), []int{14}
+	return file_fsm_pb_queue_proto_rawDescGZIP(), []int{15}
 }
 
 func (x *Pick) GetRoomId() string {
@@ -1227,7 +1318,7 @@ type Matched struct {
 
 func (x *Matched) Reset() {
 	*x = Matched{}
-	mi := &file_fsm_pb_queue_proto_msgTypes[15]
+	mi := &file_fsm_pb_queue_proto_msgTypes[16]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1239,7 +1330,7 @@ func (x *Matched) String() string {
 func (*Matched) ProtoMessage() {}
 
 func (x *Matched) ProtoReflect() protoreflect.Message {
-	mi := &file_fsm_pb_queue_proto_msgTypes[15]
+	mi := &file_fsm_pb_queue_proto_msgTypes[16]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1252,7 +1343,7 @@ func (x *Matched) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Matched.ProtoReflect.Descriptor instead.
 func (*Matched) Descriptor() ([]byte, []int) {
-	return file_fsm_pb_queue_proto_rawDescGZIP(), []int{15}
+	return file_fsm_pb_queue_proto_rawDescGZIP(), []int{16}
 }
 
 func (x *Matched) GetWaits() []int64 {
@@ -1269,6 +1360,61 @@ func (x *Matched) GetMatchIds() []string {
 	return nil
 }
 
+// Requeue takes a ticket that lacks its mode's equal_attributes back to its room. It goes by way of
+// each of its players, since a room has only the attributes that were in use when they came.
+type Requeue struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	// It lists the players who have yet to be asked.
+	Party           *Party   `protobuf:"bytes,1,opt,name=party,proto3" json:"party,omitempty"`
+	EqualAttributes []string `protobuf:"bytes,2,rep,name=equal_attributes,json=equalAttributes,proto3" json:"equal_attributes,omitempty"`
+	unknownFields   protoimpl.UnknownFields
+	sizeCache       protoimpl.SizeCache
+}
+
+func (x *Requeue) Reset() {
+	*x = Requeue{}
+	mi := &file_fsm_pb_queue_proto_msgTypes[17]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *Requeue) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*Requeue) ProtoMessage() {}
+
+func (x *Requeue) ProtoReflect() protoreflect.Message {
+	mi := &file_fsm_pb_queue_proto_msgTypes[17]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use Requeue.ProtoReflect.Descriptor instead.
+func (*Requeue) Descriptor() ([]byte, []int) {
+	return file_fsm_pb_queue_proto_rawDescGZIP(), []int{17}
+}
+
+func (x *Requeue) GetParty() *Party {
+	if x != nil {
+		return x.Party
+	}
+	return nil
+}
+
+func (x *Requeue) GetEqualAttributes() []string {
+	if x != nil {
+		return x.EqualAttributes
+	}
+	return nil
+}
+
 // Dequeue takes a ticket out of a queue, if it is still there.
 type Dequeue struct {
 	state         protoimpl.MessageState `protogen:"open.v1"`
@@ -1280,7 +1426,7 @@ type Dequeue struct {
 
 func (x *Dequeue) Reset() {
 	*x = Dequeue{}
-	mi := &file_fsm_pb_queue_proto_msgTypes[16]
+	mi := &file_fsm_pb_queue_proto_msgTypes[18]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1292,7 +1438,7 @@ func (x *Dequeue) String() string {
 func (*Dequeue) ProtoMessage() {}
 
 func (x *Dequeue) ProtoReflect() protoreflect.Message {
-	mi := &file_fsm_pb_queue_proto_msgTypes[16]
+	mi := &file_fsm_pb_queue_proto_msgTypes[18]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1305,7 +1451,7 @@ func (x *Dequeue) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Dequeue.ProtoReflect.Descriptor instead.
 func (*Dequeue) Descriptor() ([]byte, []int) {
-	return file_fsm_pb_queue_proto_rawDescGZIP(), []int{16}
+	return file_fsm_pb_queue_proto_rawDescGZIP(), []int{18}
 }
 
 func (x *Dequeue) GetRoomId() string {
@@ -1344,7 +1490,7 @@ type Party struct {
 
 func (x *Party) Reset() {
 	*x = Party{}
-	mi := &file_fsm_pb_queue_proto_msgTypes[17]
+	mi := &file_fsm_pb_queue_proto_msgTypes[19]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1356,7 +1502,7 @@ func (x *Party) String() string {
 func (*Party) ProtoMessage() {}
 
 func (x *Party) ProtoReflect() protoreflect.Message {
-	mi := &file_fsm_pb_queue_proto_msgTypes[17]
+	mi := &file_fsm_pb_queue_proto_msgTypes[19]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1369,7 +1515,7 @@ func (x *Party) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Party.ProtoReflect.Descriptor instead.
 func (*Party) Descriptor() ([]byte, []int) {
-	return file_fsm_pb_queue_proto_rawDescGZIP(), []int{17}
+	return file_fsm_pb_queue_proto_rawDescGZIP(), []int{19}
 }
 
 func (x *Party) GetRoomId() string {
@@ -1452,7 +1598,7 @@ type Consent struct {
 
 func (x *Consent) Reset() {
 	*x = Consent{}
-	mi := &file_fsm_pb_queue_proto_msgTypes[18]
+	mi := &file_fsm_pb_queue_proto_msgTypes[20]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1464,7 +1610,7 @@ func (x *Consent) String() string {
 func (*Consent) ProtoMessage() {}
 
 func (x *Consent) ProtoReflect() protoreflect.Message {
-	mi := &file_fsm_pb_queue_proto_msgTypes[18]
+	mi := &file_fsm_pb_queue_proto_msgTypes[20]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1477,7 +1623,7 @@ func (x *Consent) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Consent.ProtoReflect.Descriptor instead.
 func (*Consent) Descriptor() ([]byte, []int) {
-	return file_fsm_pb_queue_proto_rawDescGZIP(), []int{18}
+	return file_fsm_pb_queue_proto_rawDescGZIP(), []int{20}
 }
 
 func (x *Consent) GetRoomId() string {
@@ -1500,7 +1646,7 @@ type Fill struct {
 
 func (x *Fill) Reset() {
 	*x = Fill{}
-	mi := &file_fsm_pb_queue_proto_msgTypes[19]
+	mi := &file_fsm_pb_queue_proto_msgTypes[21]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1512,7 +1658,7 @@ func (x *Fill) String() string {
 func (*Fill) ProtoMessage() {}
 
 func (x *Fill) ProtoReflect() protoreflect.Message {
-	mi := &file_fsm_pb_queue_proto_msgTypes[19]
+	mi := &file_fsm_pb_queue_proto_msgTypes[21]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1525,7 +1671,7 @@ func (x *Fill) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Fill.ProtoReflect.Descriptor instead.
 func (*Fill) Descriptor() ([]byte, []int) {
-	return file_fsm_pb_queue_proto_rawDescGZIP(), []int{19}
+	return file_fsm_pb_queue_proto_rawDescGZIP(), []int{21}
 }
 
 func (x *Fill) GetMatchId() string {
@@ -1568,7 +1714,7 @@ type Vacancies struct {
 
 func (x *Vacancies) Reset() {
 	*x = Vacancies{}
-	mi := &file_fsm_pb_queue_proto_msgTypes[20]
+	mi := &file_fsm_pb_queue_proto_msgTypes[22]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1580,7 +1726,7 @@ func (x *Vacancies) String() string {
 func (*Vacancies) ProtoMessage() {}
 
 func (x *Vacancies) ProtoReflect() protoreflect.Message {
-	mi := &file_fsm_pb_queue_proto_msgTypes[20]
+	mi := &file_fsm_pb_queue_proto_msgTypes[22]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1593,7 +1739,7 @@ func (x *Vacancies) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Vacancies.ProtoReflect.Descriptor instead.
 func (*Vacancies) Descriptor() ([]byte, []int) {
-	return file_fsm_pb_queue_proto_rawDescGZIP(), []int{20}
+	return file_fsm_pb_queue_proto_rawDescGZIP(), []int{22}
 }
 
 func (x *Vacancies) GetMatchId() string {
@@ -1648,7 +1794,7 @@ type CloseBackfill struct {
 
 func (x *CloseBackfill) Reset() {
 	*x = CloseBackfill{}
-	mi := &file_fsm_pb_queue_proto_msgTypes[21]
+	mi := &file_fsm_pb_queue_proto_msgTypes[23]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1660,7 +1806,7 @@ func (x *CloseBackfill) String() string {
 func (*CloseBackfill) ProtoMessage() {}
 
 func (x *CloseBackfill) ProtoReflect() protoreflect.Message {
-	mi := &file_fsm_pb_queue_proto_msgTypes[21]
+	mi := &file_fsm_pb_queue_proto_msgTypes[23]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1673,7 +1819,7 @@ func (x *CloseBackfill) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use CloseBackfill.ProtoReflect.Descriptor instead.
 func (*CloseBackfill) Descriptor() ([]byte, []int) {
-	return file_fsm_pb_queue_proto_rawDescGZIP(), []int{21}
+	return file_fsm_pb_queue_proto_rawDescGZIP(), []int{23}
 }
 
 func (x *CloseBackfill) GetMatchId() string {
@@ -1695,7 +1841,7 @@ type PartyJoined struct {
 
 func (x *PartyJoined) Reset() {
 	*x = PartyJoined{}
-	mi := &file_fsm_pb_queue_proto_msgTypes[22]
+	mi := &file_fsm_pb_queue_proto_msgTypes[24]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1707,7 +1853,7 @@ func (x *PartyJoined) String() string {
 func (*PartyJoined) ProtoMessage() {}
 
 func (x *PartyJoined) ProtoReflect() protoreflect.Message {
-	mi := &file_fsm_pb_queue_proto_msgTypes[22]
+	mi := &file_fsm_pb_queue_proto_msgTypes[24]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1720,7 +1866,7 @@ func (x *PartyJoined) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use PartyJoined.ProtoReflect.Descriptor instead.
 func (*PartyJoined) Descriptor() ([]byte, []int) {
-	return file_fsm_pb_queue_proto_rawDescGZIP(), []int{22}
+	return file_fsm_pb_queue_proto_rawDescGZIP(), []int{24}
 }
 
 func (x *PartyJoined) GetParty() *Party {
@@ -1748,7 +1894,7 @@ type PartyLeft struct {
 
 func (x *PartyLeft) Reset() {
 	*x = PartyLeft{}
-	mi := &file_fsm_pb_queue_proto_msgTypes[23]
+	mi := &file_fsm_pb_queue_proto_msgTypes[25]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1760,7 +1906,7 @@ func (x *PartyLeft) String() string {
 func (*PartyLeft) ProtoMessage() {}
 
 func (x *PartyLeft) ProtoReflect() protoreflect.Message {
-	mi := &file_fsm_pb_queue_proto_msgTypes[23]
+	mi := &file_fsm_pb_queue_proto_msgTypes[25]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1773,7 +1919,7 @@ func (x *PartyLeft) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use PartyLeft.ProtoReflect.Descriptor instead.
 func (*PartyLeft) Descriptor() ([]byte, []int) {
-	return file_fsm_pb_queue_proto_rawDescGZIP(), []int{23}
+	return file_fsm_pb_queue_proto_rawDescGZIP(), []int{25}
 }
 
 func (x *PartyLeft) GetParty() *Party {
@@ -1794,7 +1940,7 @@ var File_fsm_pb_queue_proto protoreflect.FileDescriptor
 
 const file_fsm_pb_queue_proto_rawDesc = "" +
 	"\n" +
-	"\x12fsm/pb/queue.proto\x12\vlobby.state\x1a\x13fsm/pb/number.proto\x1a\x13fsm/pb/player.proto\x1a\x15fsm/pb/settings.proto\"\xdf\x03\n" +
+	"\x12fsm/pb/queue.proto\x12\vlobby.state\x1a\x13fsm/pb/number.proto\x1a\x13fsm/pb/player.proto\x1a\x15fsm/pb/settings.proto\"\xf1\x04\n" +
 	"\x05Queue\x12\x12\n" +
 	"\x04mode\x18\x01 \x01(\tR\x04mode\x12\x18\n" +
 	"\atickets\x18\x02 \x01(\x05R\atickets\x12\x18\n" +
@@ -1810,9 +1956,13 @@ const file_fsm_pb_queue_proto_rawDesc = "" +
 	" \x01(\tB\x04\xa0\xb6\x1c\x02H\x01R\btoldUpTo\x88\x01\x01\x12*\n" +
 	"\rmatcher_until\x18\xa0\x01 \x01(\x03B\x04\xa0\xb6\x1c\x02R\fmatcherUntil\x12$\n" +
 	"\n" +
-	"no_matcher\x18\xa1\x01 \x01(\bB\x04\xa0\xb6\x1c\x02R\tnoMatcher:\a\x9d\xb6\x1c\xd8ua\x15B\x0f\n" +
+	"no_matcher\x18\xa1\x01 \x01(\bB\x04\xa0\xb6\x1c\x02R\tnoMatcher\x12\x1e\n" +
+	"\amatched\x18\v \x01(\x04B\x04\xa0\xb6\x1c\x02R\amatched\x12/\n" +
+	"\x10equal_attributes\x18\f \x03(\tB\x04\xa0\xb6\x1c\x02R\x0fequalAttributes\x12-\n" +
+	"\rchecked_up_to\x18\r \x01(\tB\x04\xa0\xb6\x1c\x02H\x02R\vcheckedUpTo\x88\x01\x01:\a\x9d\xb6\x1c\xd8ua\x15B\x0f\n" +
 	"\r_typical_waitB\r\n" +
-	"\v_told_up_to\"{\n" +
+	"\v_told_up_toB\x10\n" +
+	"\x0e_checked_up_to\"{\n" +
 	"\tQueueRole\x12\x12\n" +
 	"\x04name\x18\x01 \x01(\tR\x04name\x12\x18\n" +
 	"\aplayers\x18\x02 \x01(\x05R\aplayers\x12&\n" +
@@ -1844,7 +1994,7 @@ const file_fsm_pb_queue_proto_rawDesc = "" +
 	"\x04team\x18\x02 \x01(\x05R\x04team\x12.\n" +
 	"\aprofile\x18\x03 \x01(\v2\x14.lobby.state.ProfileR\aprofile\x12\x17\n" +
 	"\aroom_id\x18\x04 \x01(\tR\x06roomId\x12\x12\n" +
-	"\x04fill\x18\x05 \x01(\x04R\x04fill:\a\x9d\xb6\x1c]\xb0\xf2\x84\"\xc6\x03\n" +
+	"\x04fill\x18\x05 \x01(\x04R\x04fill:\a\x9d\xb6\x1c]\xb0\xf2\x84\"\xe4\x03\n" +
 	"\x06Ticket\x12\x17\n" +
 	"\aroom_id\x18\x01 \x01(\tR\x06roomId\x12\x18\n" +
 	"\aattempt\x18\x02 \x01(\x04R\aattempt\x12\x19\n" +
@@ -1860,7 +2010,8 @@ const file_fsm_pb_queue_proto_rawDesc = "" +
 	"\bprofiles\x18\n" +
 	" \x03(\v2\x14.lobby.state.ProfileB\x04\xa0\xb6\x1c\x02R\bprofiles\x12\x18\n" +
 	"\x04away\x18\v \x01(\bB\x04\xa0\xb6\x1c\x02R\x04away\x122\n" +
-	"\x06passed\x18\xa0\x01 \x03(\v2\x13.lobby.state.PassedB\x04\xa0\xb6\x1c\x02R\x06passed:\a\x9d\xb6\x1c\x1a|vsB\b\n" +
+	"\x06passed\x18\xa0\x01 \x03(\v2\x13.lobby.state.PassedB\x04\xa0\xb6\x1c\x02R\x06passed\x12\x1c\n" +
+	"\x06waited\x18\f \x01(\x03B\x04\xa0\xb6\x1c\x02R\x06waited:\a\x9d\xb6\x1c\x1a|vsB\b\n" +
 	"\x06_since\"B\n" +
 	"\aLatency\x12\x16\n" +
 	"\x06region\x18\x01 \x01(\tR\x06region\x12\x16\n" +
@@ -1880,7 +2031,10 @@ const file_fsm_pb_queue_proto_rawDesc = "" +
 	" \x03(\v2\x11.lobby.state.SentR\x04sent\x12\x1b\n" +
 	"\tlast_sent\x18\v \x01(\x04R\blastSent\x129\n" +
 	"\toccupants\x18\f \x03(\v2\x15.lobby.state.OccupantB\x04\xa0\xb6\x1c\x02R\toccupants\x12/\n" +
-	"\x06common\x18\r \x03(\v2\x11.lobby.state.PairB\x04\xa0\xb6\x1c\x02R\x06common:\a\x9d\xb6\x1c\xa2\x1c\xb2\x81\"U\n" +
+	"\x06common\x18\r \x03(\v2\x11.lobby.state.PairB\x04\xa0\xb6\x1c\x02R\x06common:\a\x9d\xb6\x1c\xa2\x1c\xb2\x81\"]\n" +
+	"\bHandover\x126\n" +
+	"\arequest\x18\x01 \x01(\v2\x1c.lobby.state.BackfillRequestR\arequest\x12\x10\n" +
+	"\x03age\x18\x02 \x01(\x03R\x03age:\a\x9d\xb6\x1cĐZ>\"U\n" +
 	"\x04Sent\x12\x16\n" +
 	"\x06number\x18\x01 \x01(\x04R\x06number\x12\x12\n" +
 	"\x04team\x18\x02 \x01(\x05R\x04team\x12\x18\n" +
@@ -1905,7 +2059,10 @@ const file_fsm_pb_queue_proto_rawDesc = "" +
 	"\x05roles\x18\x04 \x03(\tB\x04\xa0\xb6\x1c\x02R\x05roles:\a\x9d\xb6\x1cέ\x16Q\"K\n" +
 	"\aMatched\x12\x14\n" +
 	"\x05waits\x18\x01 \x03(\x03R\x05waits\x12!\n" +
-	"\tmatch_ids\x18\x02 \x03(\tB\x04\xa0\xb6\x1c\x02R\bmatchIds:\a\x9d\xb6\x1c\U00049599\"E\n" +
+	"\tmatch_ids\x18\x02 \x03(\tB\x04\xa0\xb6\x1c\x02R\bmatchIds:\a\x9d\xb6\x1c\U00049599\"g\n" +
+	"\aRequeue\x12(\n" +
+	"\x05party\x18\x01 \x01(\v2\x12.lobby.state.PartyR\x05party\x12)\n" +
+	"\x10equal_attributes\x18\x02 \x03(\tR\x0fequalAttributes:\a\x9d\xb6\x1c7\xd4\x1fk\"E\n" +
 	"\aDequeue\x12\x17\n" +
 	"\aroom_id\x18\x01 \x01(\tR\x06roomId\x12\x18\n" +
 	"\aattempt\x18\x02 \x01(\x04R\aattempt:\a\x9d\xb6\x1c$\x94I\x16\"\xd5\x02\n" +
@@ -1956,7 +2113,7 @@ func file_fsm_pb_queue_proto_rawDescGZIP() []byte {
 	return file_fsm_pb_queue_proto_rawDescData
 }
 
-var file_fsm_pb_queue_proto_msgTypes = make([]protoimpl.MessageInfo, 24)
+var file_fsm_pb_queue_proto_msgTypes = make([]protoimpl.MessageInfo, 26)
 var file_fsm_pb_queue_proto_goTypes = []any{
 	(*Queue)(nil),           // 0: lobby.state.Queue
 	(*QueueRole)(nil),       // 1: lobby.state.QueueRole
@@ -1968,57 +2125,61 @@ var file_fsm_pb_queue_proto_goTypes = []any{
 	(*Ticket)(nil),          // 7: lobby.state.Ticket
 	(*Latency)(nil),         // 8: lobby.state.Latency
 	(*BackfillRequest)(nil), // 9: lobby.state.BackfillRequest
-	(*Sent)(nil),            // 10: lobby.state.Sent
-	(*Lineups)(nil),         // 11: lobby.state.Lineups
-	(*Lineup)(nil),          // 12: lobby.state.Lineup
-	(*Proposals)(nil),       // 13: lobby.state.Proposals
-	(*Pick)(nil),            // 14: lobby.state.Pick
-	(*Matched)(nil),         // 15: lobby.state.Matched
-	(*Dequeue)(nil),         // 16: lobby.state.Dequeue
-	(*Party)(nil),           // 17: lobby.state.Party
-	(*Consent)(nil),         // 18: lobby.state.Consent
-	(*Fill)(nil),            // 19: lobby.state.Fill
-	(*Vacancies)(nil),       // 20: lobby.state.Vacancies
-	(*CloseBackfill)(nil),   // 21: lobby.state.CloseBackfill
-	(*PartyJoined)(nil),     // 22: lobby.state.PartyJoined
-	(*PartyLeft)(nil),       // 23: lobby.state.PartyLeft
-	(*Attribute)(nil),       // 24: lobby.state.Attribute
-	(*Pair)(nil),            // 25: lobby.state.Pair
+	(*Handover)(nil),        // 10: lobby.state.Handover
+	(*Sent)(nil),            // 11: lobby.state.Sent
+	(*Lineups)(nil),         // 12: lobby.state.Lineups
+	(*Lineup)(nil),          // 13: lobby.state.Lineup
+	(*Proposals)(nil),       // 14: lobby.state.Proposals
+	(*Pick)(nil),            // 15: lobby.state.Pick
+	(*Matched)(nil),         // 16: lobby.state.Matched
+	(*Requeue)(nil),         // 17: lobby.state.Requeue
+	(*Dequeue)(nil),         // 18: lobby.state.Dequeue
+	(*Party)(nil),           // 19: lobby.state.Party
+	(*Consent)(nil),         // 20: lobby.state.Consent
+	(*Fill)(nil),            // 21: lobby.state.Fill
+	(*Vacancies)(nil),       // 22: lobby.state.Vacancies
+	(*CloseBackfill)(nil),   // 23: lobby.state.CloseBackfill
+	(*PartyJoined)(nil),     // 24: lobby.state.PartyJoined
+	(*PartyLeft)(nil),       // 25: lobby.state.PartyLeft
+	(*Attribute)(nil),       // 26: lobby.state.Attribute
+	(*Pair)(nil),            // 27: lobby.state.Pair
 }
 var file_fsm_pb_queue_proto_depIdxs = []int32{
 	1,  // 0: lobby.state.Queue.roles:type_name -> lobby.state.QueueRole
 	1,  // 1: lobby.state.RoleOutlook.roles:type_name -> lobby.state.QueueRole
-	24, // 2: lobby.state.Profile.attributes:type_name -> lobby.state.Attribute
-	24, // 3: lobby.state.Profile.preferences:type_name -> lobby.state.Attribute
-	24, // 4: lobby.state.Passed.attributes:type_name -> lobby.state.Attribute
-	25, // 5: lobby.state.Passed.metadata:type_name -> lobby.state.Pair
-	25, // 6: lobby.state.Passed.room_metadata:type_name -> lobby.state.Pair
+	26, // 2: lobby.state.Profile.attributes:type_name -> lobby.state.Attribute
+	26, // 3: lobby.state.Profile.preferences:type_name -> lobby.state.Attribute
+	26, // 4: lobby.state.Passed.attributes:type_name -> lobby.state.Attribute
+	27, // 5: lobby.state.Passed.metadata:type_name -> lobby.state.Pair
+	27, // 6: lobby.state.Passed.room_metadata:type_name -> lobby.state.Pair
 	4,  // 7: lobby.state.Brief.passed:type_name -> lobby.state.Passed
 	3,  // 8: lobby.state.Occupant.profile:type_name -> lobby.state.Profile
-	25, // 9: lobby.state.Ticket.traits:type_name -> lobby.state.Pair
+	27, // 9: lobby.state.Ticket.traits:type_name -> lobby.state.Pair
 	8,  // 10: lobby.state.Ticket.latencies:type_name -> lobby.state.Latency
 	3,  // 11: lobby.state.Ticket.profiles:type_name -> lobby.state.Profile
 	4,  // 12: lobby.state.Ticket.passed:type_name -> lobby.state.Passed
-	25, // 13: lobby.state.BackfillRequest.traits:type_name -> lobby.state.Pair
-	10, // 14: lobby.state.BackfillRequest.sent:type_name -> lobby.state.Sent
+	27, // 13: lobby.state.BackfillRequest.traits:type_name -> lobby.state.Pair
+	11, // 14: lobby.state.BackfillRequest.sent:type_name -> lobby.state.Sent
 	6,  // 15: lobby.state.BackfillRequest.occupants:type_name -> lobby.state.Occupant
-	25, // 16: lobby.state.BackfillRequest.common:type_name -> lobby.state.Pair
-	12, // 17: lobby.state.Lineups.lineups:type_name -> lobby.state.Lineup
-	14, // 18: lobby.state.Lineup.picks:type_name -> lobby.state.Pick
-	25, // 19: lobby.state.Lineup.common:type_name -> lobby.state.Pair
-	25, // 20: lobby.state.Lineup.metadata:type_name -> lobby.state.Pair
-	12, // 21: lobby.state.Proposals.lineups:type_name -> lobby.state.Lineup
-	3,  // 22: lobby.state.Party.profiles:type_name -> lobby.state.Profile
-	4,  // 23: lobby.state.Party.passed:type_name -> lobby.state.Passed
-	17, // 24: lobby.state.Fill.party:type_name -> lobby.state.Party
-	6,  // 25: lobby.state.Vacancies.occupants:type_name -> lobby.state.Occupant
-	17, // 26: lobby.state.PartyJoined.party:type_name -> lobby.state.Party
-	17, // 27: lobby.state.PartyLeft.party:type_name -> lobby.state.Party
-	28, // [28:28] is the sub-list for method output_type
-	28, // [28:28] is the sub-list for method input_type
-	28, // [28:28] is the sub-list for extension type_name
-	28, // [28:28] is the sub-list for extension extendee
-	0,  // [0:28] is the sub-list for field type_name
+	27, // 16: lobby.state.BackfillRequest.common:type_name -> lobby.state.Pair
+	9,  // 17: lobby.state.Handover.request:type_name -> lobby.state.BackfillRequest
+	13, // 18: lobby.state.Lineups.lineups:type_name -> lobby.state.Lineup
+	15, // 19: lobby.state.Lineup.picks:type_name -> lobby.state.Pick
+	27, // 20: lobby.state.Lineup.common:type_name -> lobby.state.Pair
+	27, // 21: lobby.state.Lineup.metadata:type_name -> lobby.state.Pair
+	13, // 22: lobby.state.Proposals.lineups:type_name -> lobby.state.Lineup
+	19, // 23: lobby.state.Requeue.party:type_name -> lobby.state.Party
+	3,  // 24: lobby.state.Party.profiles:type_name -> lobby.state.Profile
+	4,  // 25: lobby.state.Party.passed:type_name -> lobby.state.Passed
+	19, // 26: lobby.state.Fill.party:type_name -> lobby.state.Party
+	6,  // 27: lobby.state.Vacancies.occupants:type_name -> lobby.state.Occupant
+	19, // 28: lobby.state.PartyJoined.party:type_name -> lobby.state.Party
+	19, // 29: lobby.state.PartyLeft.party:type_name -> lobby.state.Party
+	30, // [30:30] is the sub-list for method output_type
+	30, // [30:30] is the sub-list for method input_type
+	30, // [30:30] is the sub-list for extension type_name
+	30, // [30:30] is the sub-list for extension extendee
+	0,  // [0:30] is the sub-list for field type_name
 }
 
 func init() { file_fsm_pb_queue_proto_init() }
@@ -2032,14 +2193,14 @@ func file_fsm_pb_queue_proto_init() {
 	file_fsm_pb_queue_proto_msgTypes[0].OneofWrappers = []any{}
 	file_fsm_pb_queue_proto_msgTypes[1].OneofWrappers = []any{}
 	file_fsm_pb_queue_proto_msgTypes[7].OneofWrappers = []any{}
-	file_fsm_pb_queue_proto_msgTypes[12].OneofWrappers = []any{}
+	file_fsm_pb_queue_proto_msgTypes[13].OneofWrappers = []any{}
 	type x struct{}
 	out := protoimpl.TypeBuilder{
 		File: protoimpl.DescBuilder{
 			GoPackagePath: reflect.TypeOf(x{}).PkgPath(),
 			RawDescriptor: unsafe.Slice(unsafe.StringData(file_fsm_pb_queue_proto_rawDesc), len(file_fsm_pb_queue_proto_rawDesc)),
 			NumEnums:      0,
-			NumMessages:   24,
+			NumMessages:   26,
 			NumExtensions: 0,
 			NumServices:   0,
 		},

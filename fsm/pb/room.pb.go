@@ -399,9 +399,11 @@ type Search struct {
 	// Until then, whoever takes the room out of the match on offer has declined it.
 	BindingUntil int64 `protobuf:"varint,40,opt,name=binding_until,json=bindingUntil,proto3" json:"binding_until,omitempty"`
 	// As in Ticket.
-	BarredFrom    []string     `protobuf:"bytes,4,rep,name=barred_from,json=barredFrom,proto3" json:"barred_from,omitempty"`
-	Roles         *RoleOutlook `protobuf:"bytes,5,opt,name=roles,proto3" json:"roles,omitempty"`
-	NoMatcher     bool         `protobuf:"varint,160,opt,name=no_matcher,json=noMatcher,proto3" json:"no_matcher,omitempty"`
+	BarredFrom []string     `protobuf:"bytes,4,rep,name=barred_from,json=barredFrom,proto3" json:"barred_from,omitempty"`
+	Roles      *RoleOutlook `protobuf:"bytes,5,opt,name=roles,proto3" json:"roles,omitempty"`
+	// Of its mode's queue, where its latest ticket went.
+	Partition     uint32 `protobuf:"varint,6,opt,name=partition,proto3" json:"partition,omitempty"`
+	NoMatcher     bool   `protobuf:"varint,160,opt,name=no_matcher,json=noMatcher,proto3" json:"no_matcher,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -476,6 +478,13 @@ func (x *Search) GetRoles() *RoleOutlook {
 		return x.Roles
 	}
 	return nil
+}
+
+func (x *Search) GetPartition() uint32 {
+	if x != nil {
+		return x.Partition
+	}
+	return 0
 }
 
 func (x *Search) GetNoMatcher() bool {
@@ -2168,7 +2177,7 @@ const file_fsm_pb_room_proto_rawDesc = "" +
 	"\aattempt\x18\x1a \x01(\x04R\aattempt\x12\x14\n" +
 	"\x05quick\x18\x1b \x01(\bR\x05quick\x12<\n" +
 	"\rother_members\x18\x1c \x01(\v2\x11.lobby.state.RestB\x04\xa0\xb6\x1c\x02R\fotherMembers\x123\n" +
-	"\x12spectator_capacity\x18< \x01(\x05B\x04\xa0\xb6\x1c\x02R\x11spectatorCapacity:\a\x9d\xb6\x1c\x93t\xb23\"\xa0\x02\n" +
+	"\x12spectator_capacity\x18< \x01(\x05B\x04\xa0\xb6\x1c\x02R\x11spectatorCapacity:\a\x9d\xb6\x1c\x93t\xb23\"\xc4\x02\n" +
 	"\x06Search\x12\x14\n" +
 	"\x05began\x18\x01 \x01(\x03R\x05began\x12\x1f\n" +
 	"\bestimate\x18\x02 \x01(\x03H\x00R\bestimate\x88\x01\x01\x12\x1b\n" +
@@ -2176,7 +2185,8 @@ const file_fsm_pb_room_proto_rawDesc = "" +
 	"\rbinding_until\x18( \x01(\x03B\x04\xa0\xb6\x1c\x02R\fbindingUntil\x12%\n" +
 	"\vbarred_from\x18\x04 \x03(\tB\x04\xa0\xb6\x1c\x02R\n" +
 	"barredFrom\x124\n" +
-	"\x05roles\x18\x05 \x01(\v2\x18.lobby.state.RoleOutlookB\x04\xa0\xb6\x1c\x02R\x05roles\x12$\n" +
+	"\x05roles\x18\x05 \x01(\v2\x18.lobby.state.RoleOutlookB\x04\xa0\xb6\x1c\x02R\x05roles\x12\"\n" +
+	"\tpartition\x18\x06 \x01(\rB\x04\xa0\xb6\x1c\x02R\tpartition\x12$\n" +
 	"\n" +
 	"no_matcher\x18\xa0\x01 \x01(\bB\x04\xa0\xb6\x1c\x02R\tnoMatcher:\a\x9d\xb6\x1cĔ\xf1.B\v\n" +
 	"\t_estimate\"\xca\x04\n" +

@@ -42,6 +42,7 @@ func Register(rules *fsm.Rules) {
 	fsm.On(e.Since(2), invited)
 	fsm.OnLocked(e.Since(2), acceptInvitation)
 	fsm.OnLocked(e.Since(2), declineInvitation)
+	fsm.On(e.Since(2), requeue)
 	fsm.On(e, joined)
 	fsm.On(e, left)
 	fsm.On(e, seated)

@@ -43,6 +43,15 @@ func sendAttributes(tx *fsm.Tx, p *pb.Player) {
 	}
 }
 
+// requeue gives the room the attributes that its queue now asks for, of which this shard may not have heard.
+func requeue(tx *fsm.Tx, p *pb.Player, m *pb.Requeue) error {
+	room := key.Room(m.Party.RoomId)
+	tx.Send(room, &pb.MemberAttributes{RoomId: m.Party.RoomId, PlayerId: tx.Key().ID(), Attributes: matchable(tx, p, m.EqualAttributes...)})
+	m.Party.PlayerIds = m.Party.PlayerIds[1:]
+	tx.Send(room, m)
+	return nil
+}
+
 // withAttributes adds them, and any penalties, to what the player brings to a room, which may
 // be in a match that only some can join.
 func withAttributes(tx *fsm.Tx, p *pb.Player, brings *pb.Member) *pb.Member {
@@ -62,9 +71,9 @@ func matchesByAttributes(mode *pb.ModeSettings) bool {
 }
 
 // matchable returns the attributes that some mode matches by, or passes to its server.
-func matchable(tx *fsm.Tx, p *pb.Player) []*pb.Attribute {
+func matchable(tx *fsm.Tx, p *pb.Player, also ...string) []*pb.Attribute {
 	return slices.DeleteFunc(slices.Clone(p.Attributes), func(a *pb.Attribute) bool {
-		return !slices.ContainsFunc(settings.Of(tx).Modes, func(mode *pb.ModeSettings) bool {
+		return !slices.Contains(also, a.Name) && !slices.ContainsFunc(settings.Of(tx).Modes, func(mode *pb.ModeSettings) bool {
 			return settings.UsesAttribute(mode, a.Name) || slices.Contains(mode.EqualAttributes, a.Name) || slices.Contains(mode.Pass, a.Name)
 		})
 	})

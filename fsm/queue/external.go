@@ -4,6 +4,7 @@ import (
 	"time"
 
 	"github.com/lobbynode/lobbynode/fsm"
+	"github.com/lobbynode/lobbynode/fsm/key"
 	"github.com/lobbynode/lobbynode/fsm/pb"
 	"github.com/lobbynode/lobbynode/fsm/settings"
 )
@@ -15,7 +16,7 @@ const MatcherLease = 10 * time.Second
 // to name a ticket takes it.
 func takeProposals(tx *fsm.Tx, q *pb.Queue, m *pb.Proposals) {
 	matched := &pb.Matched{MatchIds: make([]string, len(m.Lineups))}
-	if mode, err := settings.Enter(tx, tx.Key().ID(), settings.EntryQueue); err == nil && mode.ExternalMatcher {
+	if mode, err := settings.Enter(tx, key.ModeOf(tx.Key()), settings.EntryQueue); err == nil && mode.ExternalMatcher {
 		for i, l := range m.Lineups {
 			matched.MatchIds[i] = take(tx, q, mode, l, matched)
 		}

@@ -14,7 +14,7 @@ const smoothing = 8
 
 func lineUp(tx *fsm.Tx, q *pb.Queue, m *pb.Lineups) {
 	matched := &pb.Matched{}
-	if mode, err := settings.Enter(tx, tx.Key().ID(), settings.EntryQueue); err == nil && !mode.ExternalMatcher {
+	if mode, err := settings.Enter(tx, key.ModeOf(tx.Key()), settings.EntryQueue); err == nil && !mode.ExternalMatcher {
 		for _, l := range m.Lineups {
 			take(tx, q, mode, l, matched)
 		}
@@ -33,7 +33,7 @@ func take(tx *fsm.Tx, q *pb.Queue, mode *pb.ModeSettings, l *pb.Lineup, matched 
 }
 
 func noteWait(q *pb.Queue, t *pb.Ticket, wait int64) int64 {
-	q.TypicalWait = average(q.TypicalWait, wait)
+	q.TypicalWait, q.Matched = average(q.TypicalWait, wait), q.Matched+1
 	for _, p := range t.Profiles {
 		if p.GameRole != "" {
 			r := role(q, p.GameRole)
@@ -133,6 +133,7 @@ func gather(tx *fsm.Tx, q *pb.Queue, mode *pb.ModeSettings, req *pb.BackfillRequ
 		*a.Bots += freePlaces(req)
 	}
 	if a.FromQueue.Backfill {
+		a.FromQueue.Partition = parties.Partition(req.Version, req.Traits)
 		store(tx, q, req)
 	}
 	tx.Send(key.Match(a.MatchId), &pb.Gather{Allocation: a, AcceptTimeout: mode.AcceptTimeout})

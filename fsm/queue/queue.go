@@ -2,6 +2,9 @@
 // room, and the backfill requests in matches that take more players. It is part of
 // lobbynode's implementation, not its public API.
 //
+// A queue is divided among the data shards by game version and equal_attributes, and each
+// entity here is one of those partitions.
+//
 // The matcher chooses who plays whom, and only proposes it. These rules check
 // what must hold under any algorithm, and take each ticket once.
 package queue
@@ -19,45 +22,52 @@ import (
 )
 
 const (
-	// MaxTickets is the most rooms that wait in one queue.
+	// MaxTickets is the most rooms that wait in one partition.
 	MaxTickets = 1_000_000
 	// tick is how often a queue with tickets changes, so that the matcher sees
 	// their windows widen.
 	tick = time.Second
 	// memory is how long an empty queue remembers its typical wait.
 	memory = 10 * time.Minute
-	// maxReturned bounds the work of one tick, in a queue whose mode has gone.
+	// maxReturned bounds the tickets that one step looks at, to send them back to their rooms.
 	maxReturned = 1000
 )
 
 // Register adds the rules of queues.
 func Register(rules *fsm.Rules) {
-	e := fsm.Register(rules, fsm.Kind[pb.Queue]{Tag: key.QueueTag, Due: (*pb.Queue).GetDeadline, Wake: wake, Count: count})
+	e := register(rules, key.QueueTag, wake).Since(2)
+	fsm.On(e, scheduled(enqueue))
+	fsm.On(e, scheduled(dequeue))
+	fsm.On(e, scheduled(presence))
+	fsm.On(e, scheduled(lineUp))
+	fsm.On(e, scheduled(takeProposals))
+	fsm.On(e, scheduled(vacancies))
+	fsm.On(e, scheduled(closeBackfill))
+	fsm.On(e, scheduled(takeOver))
+	registerFormat1(rules)
+}
+
+func register(rules *fsm.Rules, tag fsm.Tag, wake func(*fsm.Tx, *pb.Queue)) fsm.Entity[pb.Queue] {
+	e := fsm.Register(rules, fsm.Kind[pb.Queue]{Tag: tag, Due: (*pb.Queue).GetDeadline, Wake: wake, Count: count})
 	// The matcher follows these.
 	fsm.Attach(e, key.Tickets)
 	fsm.Attach(e, key.BackfillRequests)
-	on(e, enqueue)
-	on(e, dequeue)
-	on(e.Since(2), presence)
-	on(e, lineUp)
-	on(e.Since(2), takeProposals)
-	on(e, vacancies)
-	on(e, closeBackfill)
+	return e
 }
 
-// on adds a rule, and derives the deadline after it.
-func on[M any, P fsm.Ptr[M]](e fsm.Entity[pb.Queue], rule func(*fsm.Tx, *pb.Queue, P)) {
-	fsm.On(e, func(tx *fsm.Tx, q *pb.Queue, m P) error {
+// scheduled derives the deadline after a rule.
+func scheduled[P any](rule func(*fsm.Tx, *pb.Queue, P)) func(*fsm.Tx, *pb.Queue, P) error {
+	return func(tx *fsm.Tx, q *pb.Queue, m P) error {
 		before := q.Revision
 		if rule(tx, q, m); q.Revision != before {
 			schedule(tx, q)
 		}
 		return nil
-	})
+	}
 }
 
 func schedule(tx *fsm.Tx, q *pb.Queue) {
-	switch q.Mode = tx.Key().ID(); {
+	switch q.Mode = key.ModeOf(tx.Key()); {
 	case q.Tickets > 0:
 		q.Deadline = fsm.Earliest(q.Deadline, fsm.After(tx.Now(), tick))
 	case q.TypicalWait != nil:
@@ -73,10 +83,12 @@ func schedule(tx *fsm.Tx, q *pb.Queue) {
 
 func wake(tx *fsm.Tx, q *pb.Queue) {
 	if q.Tickets == 0 {
-		q.TypicalWait, q.Roles = nil, nil
+		q.TypicalWait, q.Matched, q.Roles = nil, 0, nil
 	}
+	q.Deadline = 0
 	if mode, err := settings.Enter(tx, q.Mode, settings.EntryQueue); err == nil {
 		noteMatcher(tx, q, mode)
+		returnOutdated(tx, q, mode)
 		tellSomeRooms(tx, q, mode)
 	} else {
 		for n := 0; n < maxReturned && q.Tickets > 0; n++ {
@@ -85,7 +97,6 @@ func wake(tx *fsm.Tx, q *pb.Queue) {
 			parties.Tell(tx, party(t, 0), &pb.MatchNews{Kind: pb.MatchNews_KIND_FAILED, Reason: err.Reason})
 		}
 	}
-	q.Deadline = 0
 	q.Revision++
 	schedule(tx, q)
 }
@@ -96,12 +107,13 @@ func enqueue(tx *fsm.Tx, q *pb.Queue, t *pb.Ticket) {
 		return
 	}
 	if t.Since == nil {
-		t.Since = new(tx.Now())
+		t.Since, t.Waited = new(tx.Now()-t.Waited), 0
 	}
 	key.Tickets.Put(tx, t.RoomId, t)
 	q.Tickets, q.Players, q.Revision = q.Tickets+1, q.Players+int32(len(t.PlayerIds)), q.Revision+1
 	countRoles(q, t, +1)
-	mode := settings.Find(settings.Of(tx).Modes, tx.Key().ID())
+	mode := settings.Find(settings.Of(tx).Modes, key.ModeOf(tx.Key()))
+	noteTraits(q, mode, t)
 	noteMissing(q, mode)
 	noteMatcher(tx, q, mode)
 	if q.TypicalWait != nil || len(mode.GetRoles()) > 0 || q.NoMatcher { // Or else there is nothing to tell.

@@ -15,6 +15,9 @@ func ignoresPasswordInFormat1(tx *fsm.Tx) bool { return tx.Format() == 1 }
 // namesNoOwnerInFormat1 reports whether a room's row leaves out an owner who is its first member.
 func namesNoOwnerInFormat1(tx *fsm.Tx) bool { return tx.Format() == 1 }
 
+// queuesWholeInFormat1 reports whether a mode has one queue, on the control shard.
+func queuesWholeInFormat1(tx *fsm.Tx) bool { return tx.Format() == 1 }
+
 // ownerInFormat1 returns the owner of such a room, or "" if it has no member.
 func ownerInFormat1(r *pb.Room) string {
 	if len(r.Members) == 0 {

@@ -51,7 +51,7 @@ func leaveMatch(tx *fsm.Tx, r *pb.Room) {
 	switch {
 	case r.State != matching:
 	case r.MatchId == "":
-		tx.Send(key.Queue(r.Mode), &pb.Dequeue{RoomId: r.Id, Attempt: r.Attempt})
+		tx.Send(queueOf(r), &pb.Dequeue{RoomId: r.Id, Attempt: r.Attempt})
 	default:
 		tx.Send(key.Match(r.MatchId), &pb.Withdraw{MatchId: r.MatchId, RoomId: r.Id})
 		r.MatchId = ""

@@ -4,7 +4,6 @@ import (
 	"slices"
 
 	"github.com/lobbynode/lobbynode/fsm"
-	"github.com/lobbynode/lobbynode/fsm/key"
 	"github.com/lobbynode/lobbynode/fsm/pb"
 )
 
@@ -16,7 +15,7 @@ func presence(tx *fsm.Tx, r *pb.Room, m *pb.Presence) error {
 		return nil
 	}
 	if me.Away = m.Away; r.Search != nil && r.MatchId == "" {
-		tx.Send(key.Queue(r.Mode), &pb.Presence{RoomId: r.Id, Attempt: r.Attempt, Away: anyAway(Members.All(tx, r))})
+		tx.Send(queueOf(r), &pb.Presence{RoomId: r.Id, Attempt: r.Attempt, Away: anyAway(Members.All(tx, r))})
 	}
 	return nil
 }

@@ -37,9 +37,14 @@ func enqueue(tx *fsm.Tx, r *pb.Room, since *int64) {
 		return
 	}
 	t.Since, t.BarredFrom = since, r.Search.BarredFrom
-	tx.Send(key.Queue(r.Mode), t)
+	if partition := parties.Partition(t.Version, t.Traits); partition != r.Search.Partition && !queuesWholeInFormat1(tx) {
+		r.Search.Partition, t.Since, t.Waited = partition, nil, tx.Now()-r.Search.Began // That one has another clock.
+	}
+	tx.Send(queueOf(r), t)
 	changed(tx, r)
 }
+
+func queueOf(r *pb.Room) fsm.Key { return key.Queue(r.Mode, r.Search.GetPartition()) }
 
 // ticket sums the room up for the queue, or returns why it cannot be queued.
 func ticket(tx *fsm.Tx, r *pb.Room) (t *pb.Ticket, whyNot string) {
@@ -101,6 +106,18 @@ func returned(tx *fsm.Tx, r *pb.Room, m *pb.MatchNews) {
 		r.Search.BarredFrom = slices.Concat(barred[max(0, len(barred)+1-maxBarred):], []string{m.MatchId})
 	}
 	enqueue(tx, r, &m.Since)
+}
+
+// requeue makes the room's ticket anew, once each of its players has sent their attributes.
+func requeue(tx *fsm.Tx, r *pb.Room, m *pb.Requeue) error {
+	switch p := m.Party; {
+	case r.Id != p.RoomId || r.Attempt != p.Attempt || r.Search == nil:
+	case len(p.PlayerIds) > 0:
+		tx.Send(key.Player(p.PlayerIds[0]), m)
+	default:
+		enqueue(tx, r, &p.Since)
+	}
+	return nil
 }
 
 // playAgain queues the room of a player's last QuickPlay once more.

@@ -65,6 +65,7 @@ func Register(rules *fsm.Rules) {
 	fsm.On(e.Since(2), tryEntry)
 	fsm.On(e, playAgain)
 	fsm.On(e, setAttributes)
+	fsm.On(e.Since(2), requeue)
 	fsm.On(e.Since(2), presence)
 	fsm.On(e.Since(2), standing)
 	fsm.On(e, checkMember)

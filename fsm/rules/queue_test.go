@@ -2,43 +2,73 @@ package rules_test
 
 import (
 	"fmt"
+	"slices"
 	"strings"
 	"testing"
 	"time"
 
+	"google.golang.org/protobuf/proto"
+
 	"github.com/lobbynode/lobbynode/fsm"
 	"github.com/lobbynode/lobbynode/fsm/key"
+	"github.com/lobbynode/lobbynode/fsm/parties"
 	"github.com/lobbynode/lobbynode/fsm/pb"
 	"github.com/lobbynode/lobbynode/fsm/settings"
 	"github.com/lobbynode/lobbynode/internal/matcher"
 )
 
-func subRows[T any, P fsm.Ptr[T]](s *script, table fsm.Table[T, P], mode string) (all []P) {
-	for row := range s.shards[fsm.Control].Freeze().Scan(table.Key(key.Queue(mode), ""), "") {
+func subRows[T any, P fsm.Ptr[T]](s *script, table fsm.Table[T, P], queue fsm.Key) (all []P) {
+	for row := range s.shards[layout.ShardOf(queue)].Freeze().Scan(table.Key(queue, ""), "") {
 		all = append(all, decode[T, P](s.t, row.Data))
 	}
 	return all
 }
 
-// queue reads what the matcher would.
-func (s *script) queue(mode string) matcher.Queue {
+// queuesOf lists a mode's partitions in the active format.
+func (s *script) queuesOf(mode string) []fsm.Key {
+	if s.format == 1 {
+		return []fsm.Key{key.Queue(mode, key.Whole)}
+	}
+	return key.Queues(mode)
+}
+
+// queue reads what the matcher would of one partition.
+func (s *script) queue(k fsm.Key) matcher.Queue {
 	return matcher.Queue{
-		Mode:    settings.Find(decode[pb.Settings](s.t, s.row(key.Game).Data).Modes, mode),
-		Tickets: subRows(s, key.Tickets, mode), BackfillRequests: subRows(s, key.BackfillRequests, mode),
-		Now: s.shards[fsm.Control].Now(), Regions: matcher.Regions(s.hosts()),
+		Mode:    settings.Find(decode[pb.Settings](s.t, s.row(key.Game).Data).Modes, key.ModeOf(k)),
+		Tickets: subRows(s, key.Tickets, k), BackfillRequests: subRows(s, key.BackfillRequests, k),
+		Now: s.shards[layout.ShardOf(k)].Now(), Regions: decode[pb.HostRegions](s.t, s.row(key.HostRegions).Data).Regions,
 	}
 }
 
-func (s *script) propose(mode string, lineups []*pb.Lineup) {
-	s.begin(key.Queue(mode), &pb.Lineups{Lineups: lineups}, &pb.Call{Idempotent: true}, func(a *pb.Answer) {
-		s.print("took %d tickets", len(decode[pb.Matched](s.t, a.Body).Waits))
+// tellQueues sends each of a mode's partitions a message, and adds up their answers.
+func (s *script) tellQueues(mode string, message func(fsm.Key) fsm.Message, done func(*pb.Matched)) {
+	queues, all := s.queuesOf(mode), &pb.Matched{}
+	left := len(queues)
+	for _, k := range queues {
+		s.begin(k, message(k), &pb.Call{Idempotent: true}, func(a *pb.Answer) {
+			proto.Merge(all, decode[pb.Matched](s.t, a.Body))
+			if left--; left == 0 {
+				done(all)
+			}
+		})
+	}
+}
+
+func (s *script) propose(mode string, lineups func(fsm.Key) []*pb.Lineup) {
+	s.tellQueues(mode, func(k fsm.Key) fsm.Message { return &pb.Lineups{Lineups: lineups(k)} }, func(m *pb.Matched) {
+		s.print("took %d tickets", len(m.Waits))
 	})
+}
+
+func (s *script) match(mode string) {
+	s.propose(mode, func(k fsm.Key) []*pb.Lineup { return matcher.Pass(s.queue(k)) })
 }
 
 func (s *script) lineup(mode, text string) {
 	l := s.parse("lobby.state.Lineup", text).(*pb.Lineup)
 	s.addAttempts(l)
-	s.propose(mode, []*pb.Lineup{l})
+	s.propose(mode, func(fsm.Key) []*pb.Lineup { return []*pb.Lineup{l} })
 }
 
 func (s *script) proposeExternally(mode, text string) {
@@ -46,9 +76,12 @@ func (s *script) proposeExternally(mode, text string) {
 	for _, l := range m.Lineups {
 		s.addAttempts(l)
 	}
-	s.begin(key.Queue(mode), m, &pb.Call{Idempotent: true}, func(a *pb.Answer) {
-		s.print("matches %q", decode[pb.Matched](s.t, a.Body).MatchIds)
-	})
+	s.tellQueues(mode, func(k fsm.Key) fsm.Message {
+		if len(s.queue(k).Tickets) == 0 {
+			return &pb.Proposals{}
+		}
+		return m
+	}, func(m *pb.Matched) { s.print("matches %q", m.MatchIds) })
 }
 
 // addAttempts gives each pick that has none its room's latest.
@@ -61,10 +94,18 @@ func (s *script) addAttempts(l *pb.Lineup) {
 }
 
 func (s *script) printQueue(mode string) {
-	q := s.queue(mode)
-	if len(q.Tickets)+len(q.BackfillRequests) == 0 {
+	empty := true
+	for _, k := range s.queuesOf(mode) {
+		q := s.queue(k)
+		empty = empty && len(q.Tickets)+len(q.BackfillRequests) == 0
+		s.printPartition(q)
+	}
+	if empty {
 		s.print("queue %s is empty", mode)
 	}
+}
+
+func (s *script) printPartition(q matcher.Queue) {
 	for _, t := range q.Tickets {
 		var about strings.Builder
 		for _, trait := range t.Traits {
@@ -79,6 +120,8 @@ func (s *script) printQueue(mode string) {
 		}
 		s.print("ticket %s %s waited=%v%s%s", t.RoomId, t.PlayerIds, time.Duration(q.Now-t.GetSince()), fields("rating", t.Rating), &about)
 	}
+	// In the order that their IDs were drawn.
+	slices.SortStableFunc(q.BackfillRequests, func(a, b *pb.BackfillRequest) int { return len(a.MatchId) - len(b.MatchId) })
 	for _, o := range q.BackfillRequests {
 		var about strings.Builder
 		about.WriteString(fields("pending", o.Pending))
@@ -113,7 +156,7 @@ func TestVanishedPlayersLeaveNoRowsBehind(t *testing.T) {
 		s.run(fmt.Sprintf(`p%d QuickPlay mode:"q"`, i))
 		s.run(fmt.Sprintf(`p%d SendRoomMessage text:"anyone?"`, i))
 	}
-	if n := len(s.queue("q").Tickets); n != 200 {
+	if n := len(s.queue(key.Queue("q", parties.Partition("", nil))).Tickets); n != 200 {
 		t.Fatalf("%d tickets are queued, want 200", n)
 	}
 	s.run("advance 40s")

@@ -11,7 +11,6 @@ import (
 	"github.com/lobbynode/lobbynode/fsm/pb"
 	"github.com/lobbynode/lobbynode/fsm/player"
 	"github.com/lobbynode/lobbynode/internal/gamefile"
-	"github.com/lobbynode/lobbynode/internal/matcher"
 	"github.com/lobbynode/lobbynode/internal/refusal"
 )
 
@@ -133,7 +132,7 @@ func (s *script) run(line string) {
 	case first == "builds":
 		s.printBuilds(rest)
 	case first == "match":
-		s.propose(rest, matcher.Pass(s.queue(rest)))
+		s.match(rest)
 	case first == "propose":
 		s.proposeExternally(args[0], strings.Join(args[1:], " "))
 	case first == "lineup":

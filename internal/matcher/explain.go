@@ -11,6 +11,7 @@ import (
 	"google.golang.org/protobuf/types/known/durationpb"
 
 	"github.com/lobbynode/lobbynode/api/lobbyv1"
+	"github.com/lobbynode/lobbynode/fsm/pb"
 	"github.com/lobbynode/lobbynode/fsm/settings"
 	"github.com/lobbynode/lobbynode/internal/matcher/ratings"
 )
@@ -84,7 +85,7 @@ func (c *criteria) until(t *ticket, wait int64) time.Duration {
 // at other tickets only for a rulebook.
 func (x *Index) describe(t *ticket) (_ *lobbyv1.TicketSearch, best *pool, have int32) {
 	s := &lobbyv1.TicketSearch{
-		Position: x.position(t), Players: int32(t.size), AnyRegion: t.anywhere(), NeededPlayers: int32(x.fewest(t)),
+		Position: 1 + x.olderThan(t.age), Players: int32(t.size), AnyRegion: t.anywhere(), NeededPlayers: int32(x.fewest(t)),
 		Regions: slices.DeleteFunc(slices.Clone(x.regions), func(region string) bool { return !x.allows(t, region) }),
 	}
 	if x.mode.Rating != "" {
@@ -101,17 +102,34 @@ func (x *Index) describe(t *ticket) (_ *lobbyv1.TicketSearch, best *pool, have i
 	return s, best, have
 }
 
-// position counts from one, for the longest-waiting.
-func (x *Index) position(t *ticket) int32 {
+// strangersTo counts the index's tickets and requests by what keeps them from a ticket of another
+// partition, and for its position those that have waited longer.
+func (x *Index) strangersTo(t *pb.Ticket, waited int64) *lobbyv1.TicketSearch {
+	excluded, class := exclusions{}, x.classes.of(t.Version, t.Traits)
+	excluded.otherClasses(class)
+	class.prune()
+	return &lobbyv1.TicketSearch{Position: x.olderThan(ratings.Age{Since: x.now - waited, Name: t.RoomId}), Exclusions: excluded.list()}
+}
+
+// addStrangers adds those counts, which may be nil, to the search of the ticket's own partition.
+func addStrangers(s, strangers *lobbyv1.TicketSearch) {
+	excluded := exclusions{}
+	for _, e := range slices.Concat(s.Exclusions, strangers.GetExclusions()) {
+		excluded.add(rule{e.Rule, e.Attribute}, census{int(e.Tickets), int(e.Players), int(e.Openings)})
+	}
+	s.Position, s.Exclusions = s.Position+strangers.GetPosition(), excluded.list()
+}
+
+func (x *Index) olderThan(than ratings.Age) int32 {
 	if x.byAge == nil {
 		x.byAge = btree.NewBTreeGOptions(func(a, b ratings.Age) bool { return a.Compare(b) < 0 }, btree.Options{NoLocks: true})
 		for _, other := range x.tickets {
 			x.byAge.Set(other.age)
 		}
 	}
-	return 1 + int32(sort.Search(x.byAge.Len(), func(i int) bool {
+	return int32(sort.Search(x.byAge.Len(), func(i int) bool {
 		age, _ := x.byAge.GetAt(i)
-		return age.Compare(t.age) >= 0
+		return age.Compare(than) >= 0
 	}))
 }
 

@@ -11,7 +11,8 @@ import (
 	"github.com/lobbynode/lobbynode/internal/matcher/rulebook"
 )
 
-// An Index is the matcher's copy of one queue. It is told of each change, and a pass
+// An Index is the matcher's copy of one queue, or of one of its partitions.
+// It is told of each change, and a pass
 // tries only the tickets that those changes, or the time, may have helped.
 //
 // A ticket that a pass cannot match goes to sleep. It has a time, and a span of ratings
@@ -200,7 +201,7 @@ type Queue struct {
 	Mode             *pb.ModeSettings
 	Tickets          []*pb.Ticket
 	BackfillRequests []*pb.BackfillRequest
-	// Now is the control shard's log time.
+	// Now is its shard's log time.
 	Now fsm.Time
 	// Regions are as for [Index.SetRegions].
 	Regions []string

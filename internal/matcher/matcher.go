@@ -1,9 +1,9 @@
 // Package matcher turns queued rooms into lineups. It is part of lobbynode's
 // implementation, not its public API.
 //
-// An [Index] is the algorithm, and a [Matcher] keeps one for each queue on the control
-// shard's leader. It only proposes, and the rules check each lineup again, so the
-// algorithm can change between releases without replicas disagreeing. For a mode whose
+// An [Index] is the algorithm, and a [Matcher] keeps one for each partition of a queue
+// whose shard its node leads. It only proposes, and the rules check each lineup again, so
+// the algorithm can change between releases without replicas disagreeing. For a mode whose
 // matcher is external, a [Referee] checks what that proposes.
 package matcher
 
@@ -11,7 +11,9 @@ import (
 	"context"
 	"iter"
 	"log/slog"
+	"slices"
 	"sync"
+	"sync/atomic"
 	"time"
 
 	"github.com/prometheus/client_golang/prometheus"
@@ -23,13 +25,17 @@ import (
 	"github.com/lobbynode/lobbynode/fsm"
 	"github.com/lobbynode/lobbynode/fsm/key"
 	"github.com/lobbynode/lobbynode/fsm/pb"
+	"github.com/lobbynode/lobbynode/fsm/settings"
 )
 
 // Cluster is what a matcher needs of the replicated store.
 type Cluster interface {
 	Finder
+	Getter
 	watch.Source
-	Get(context.Context, fsm.Key) (fsm.Row, error)
+	Layout() fsm.Layout
+	// Matched adds to a shard's load, by which leaders are spread.
+	Matched(g fsm.Shard, took time.Duration)
 	Call(context.Context, *pb.Envelope) (*pb.Answer, error)
 	Watch(context.Context, fsm.Key) iter.Seq2[fsm.Row, error]
 }
@@ -39,13 +45,14 @@ type Matcher struct {
 	log       *slog.Logger
 	complaint rate.Sometimes
 	waits     *prometheus.HistogramVec
+	regions   atomic.Pointer[pb.HostRegions]
 
-	// term is held by Run, as one term's can begin before the last one's has returned.
-	term sync.Mutex
+	// terms are held by Run, as a shard's next one can begin before its last has returned.
+	terms [fsm.MaxShards + 1]sync.Mutex
 
 	mu sync.Mutex
-	// workers is nil unless it is running. It is replaced, and never modified.
-	workers map[string]*worker
+	// crews has none for a shard that is not running. Each is replaced, and never modified.
+	crews   [fsm.MaxShards + 1]crew
 	tickets uint64
 	waited  float64
 }
@@ -63,12 +70,16 @@ func New(log *slog.Logger, registry prometheus.Registerer) *Matcher {
 	}
 }
 
-// Run matches until ctx ends, which it must with the control shard's term.
-func (m *Matcher) Run(ctx context.Context, c Cluster) {
-	m.term.Lock()
-	defer m.term.Unlock()
-	defer m.replaceWorkers(nil)
-	for row, err := range c.Watch(ctx, key.Settings(fsm.Control)) {
+// A crew is the workers of one shard, by queue.
+type crew map[fsm.Key]*worker
+
+// Run matches a shard's queues until ctx ends, which it must with the shard's term or layout.
+func (m *Matcher) Run(ctx context.Context, c Cluster, g fsm.Shard) {
+	m.terms[g].Lock()
+	defer m.terms[g].Unlock()
+	var current crew
+	defer func() { m.replaceCrew(g, current, nil) }()
+	for row, err := range c.Watch(ctx, key.Settings(g)) {
 		if err != nil {
 			return
 		}
@@ -77,33 +88,46 @@ func (m *Matcher) Run(ctx context.Context, c Cluster) {
 			m.complain(ctx, "", err)
 			continue
 		}
-		workers := map[string]*worker{}
-		for _, mode := range game.Modes {
-			if mode.ExternalMatcher {
-				continue
-			}
-			w := m.workers[mode.Name]
+		next := crew{}
+		for queue, mode := range queuesIn(c.Layout(), g, game.Modes) {
+			w := current[queue]
 			if w != nil && !proto.Equal(w.mode, mode) {
 				w.close()
 				w = nil
 			}
 			if w == nil {
-				w = m.startWorker(ctx, c, mode)
+				w = m.startWorker(ctx, c, mode, queue)
 			}
-			workers[mode.Name] = w
+			next[queue] = w
 		}
-		m.replaceWorkers(workers)
+		m.replaceCrew(g, current, next)
+		current = next
 	}
 }
 
-// replaceWorkers closes those that are not among the new ones.
-func (m *Matcher) replaceWorkers(workers map[string]*worker) {
+// queuesIn yields a shard's queues that have the built-in matcher, with their modes.
+func queuesIn(layout fsm.Layout, g fsm.Shard, modes []*pb.ModeSettings) iter.Seq2[fsm.Key, *pb.ModeSettings] {
+	return func(yield func(fsm.Key, *pb.ModeSettings) bool) {
+		for _, mode := range modes {
+			if mode.ExternalMatcher || !slices.Contains(mode.Entry, settings.EntryQueue) {
+				continue
+			}
+			for _, queue := range append(key.Queues(mode.Name), key.Queue(mode.Name, key.Whole)) {
+				if layout.ShardOf(queue) == g && !yield(queue, mode) {
+					return
+				}
+			}
+		}
+	}
+}
+
+// replaceCrew closes the workers that are not among the next.
+func (m *Matcher) replaceCrew(g fsm.Shard, old, next crew) {
 	m.mu.Lock()
-	old := m.workers
-	m.workers = workers
+	m.crews[g] = next
 	m.mu.Unlock()
-	for name, w := range old {
-		if workers[name] != w {
+	for queue, w := range old {
+		if next[queue] != w {
 			w.close()
 		}
 	}

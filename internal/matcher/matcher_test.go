@@ -5,7 +5,9 @@ import (
 	"crypto/rand"
 	"errors"
 	"fmt"
+	"iter"
 	"log/slog"
+	"strings"
 	"sync"
 	"sync/atomic"
 	"testing"
@@ -19,12 +21,16 @@ import (
 	"github.com/lobbynode/lobbynode/cluster/wire"
 	"github.com/lobbynode/lobbynode/fsm"
 	"github.com/lobbynode/lobbynode/fsm/key"
+	"github.com/lobbynode/lobbynode/fsm/parties"
 	"github.com/lobbynode/lobbynode/fsm/pb"
 	"github.com/lobbynode/lobbynode/fsm/rules"
 	"github.com/lobbynode/lobbynode/internal/gamefile"
 	"github.com/lobbynode/lobbynode/shard"
 	"github.com/lobbynode/lobbynode/transport"
 )
+
+// plainQueue is the partition of those who have no version and no traits.
+var plainQueue = key.Queue("m", parties.Partition("", nil))
 
 // tickless is a real node whose queues are seen to change only when their number
 // of tickets does, and never as time passes.
@@ -72,7 +78,7 @@ func newLobby(t testing.TB, seenAs func(*cluster.Node) Cluster) *lobby {
 	ctx, cancel := context.WithTimeout(t.Context(), 2*time.Minute)
 	l := &lobby{t, m, ctx, node, registry}
 	var running sync.WaitGroup
-	running.Go(func() { m.Run(ctx, seenAs(node)) })
+	running.Go(func() { m.Run(ctx, seenAs(node), 1) })
 	t.Cleanup(func() {
 		cancel()
 		running.Wait()
@@ -185,54 +191,70 @@ func TestTicketsOfALostOrRefusedLineupAreMatchedAgain(t *testing.T) {
 	l.awaitMatched(2)
 }
 
-// oldLeader is a real node that takes no questions.
-type oldLeader struct{ *cluster.Node }
+func TestAnExplanationHasAllThatQueuedBeforeItInEveryPartition(t *testing.T) {
+	l := startLobby(t, func(n *cluster.Node) Cluster { return n })
+	l.apply("team_size = 1\nequal_attributes = ['elo']")
+	explainer := &Explainer{Cluster: l.node}
+	var rooms []string
+	for i := range int32(6) {
+		l.quickPlay(fmt.Sprint("p", i), float64(i))
+		player, _, err := get[pb.Player](l.ctx, l.node, key.Player(fmt.Sprint("p", i)))
+		if err != nil {
+			t.Fatal(err)
+		}
+		rooms = append(rooms, player.RoomId)
+		for place, room := range rooms {
+			e, err := explainer.Explain(l.ctx, "m", room)
+			if err != nil || e.GetWaitingFor() != "players" || i > 0 && e.Search.Exclusions[0].Tickets != i {
+				t.Fatalf("with %d others: %v, %v", i, e, err)
+			}
+			// Clocks are compared across partitions only as well as they can be read at once.
+			if position := e.Search.Position; position < 1 || position > i+1 || place == int(i) && i == 5 && position == 1 {
+				t.Errorf("ticket %d of %d has the position %d", place+1, i+1, position)
+			}
+		}
+	}
+	for _, mode := range []string{"m", "unknown"} {
+		if e, err := explainer.Explain(l.ctx, mode, "stranger"); e != nil || err != nil {
+			t.Errorf("a room with no ticket in %s got %v, %v", mode, e, err)
+		}
+	}
+}
+
+// An oldLeader has these rows, and takes no questions.
+type oldLeader map[fsm.Key]fsm.Message
 
 func (oldLeader) Explain(context.Context, fsm.Key) ([]byte, error) { return nil, transport.ErrFailed }
 
-func TestAnExplanationHasAllThatQueuedBeforeIt(t *testing.T) {
-	l := startLobby(t, func(n *cluster.Node) Cluster { return n })
-	l.apply("team_size = 1\nrating = 'elo'")
-	for i := range int32(5) {
-		l.quickPlay(fmt.Sprint("p", i), 1e6*float64(i))
-		rooms := l.awaitTickets(int(i + 1))
-		for name, c := range map[string]Asker{"the matcher": l.node, "a leader of format 1": oldLeader{l.node}} {
-			explainer, positions := &Explainer{Cluster: c}, int32(0)
-			for _, room := range rooms {
-				e, err := explainer.Explain(l.ctx, "m", room)
-				if err != nil || e.GetWaitingFor() != "players" || i > 0 && e.Search.Exclusions[0].Tickets != i {
-					t.Fatalf("with %s and %d others: %v, %v", name, i, e, err)
-				}
-				positions |= 1 << (e.Search.Position - 1)
-			}
-			if positions != 1<<(i+1)-1 {
-				t.Errorf("with %s, the positions of %d tickets are the bits of %b", name, i+1, positions)
-			}
-			for _, mode := range []string{"m", "unknown"} {
-				if e, err := explainer.Explain(l.ctx, mode, "stranger"); e != nil || err != nil {
-					t.Errorf("with %s, a room with no ticket in %s got %v, %v", name, mode, e, err)
-				}
+func (o oldLeader) Get(_ context.Context, k fsm.Key) (row fsm.Row, _ error) {
+	if m := o[k]; m != nil {
+		row = fsm.Row{Key: k, Data: fsm.Encode(m)}
+	}
+	return row, nil
+}
+
+func (o oldLeader) Scan(ctx context.Context, prefix, _ fsm.Key) iter.Seq2[fsm.Row, error] {
+	return func(yield func(fsm.Row, error) bool) {
+		for k := range o {
+			if strings.HasPrefix(string(k), string(prefix)) && !yield(o.Get(ctx, k)) {
+				return
 			}
 		}
 	}
 }
 
-// awaitTickets returns the queued rooms, once there are so many.
-func (l *lobby) awaitTickets(n int) (rooms []string) {
-	l.t.Helper()
-	for row, err := range l.node.Watch(l.ctx, key.Queue("m")) {
-		if q, _ := fsm.Decode[pb.Queue](row.Data); err != nil || int(q.Tickets) == n {
-			break
-		}
+func TestATicketIsExplainedUnderALeaderOfFormat1(t *testing.T) {
+	q := queue(t, 2, 2)
+	rows := oldLeader{key.Settings(fsm.Control): &pb.Settings{Modes: []*pb.ModeSettings{q.Mode}}}
+	for _, room := range []string{"a", "b"} {
+		rows[key.Room(room)] = &pb.Room{Search: &pb.Search{}}
+		ticket := q.add(room, 1).Ticket
+		ticket.Since, rows[key.Tickets.Key(key.Queue(q.Mode.Name, key.Whole), room)] = new(int64(0)), ticket
 	}
-	tickets, err := all[pb.Ticket](l.ctx, l.node, key.Tickets.Key(key.Queue("m"), ""))
-	if err != nil {
-		l.t.Fatal(err)
+	e, err := (&Explainer{Cluster: rows}).Explain(t.Context(), q.Mode.Name, "b")
+	if err != nil || e.GetWaitingFor() != "players" || e.Search.SuitableTickets != 1 {
+		t.Errorf("got %v, %v", e, err)
 	}
-	for _, t := range tickets {
-		rooms = append(rooms, t.RoomId)
-	}
-	return rooms
 }
 
 // A stubbornQueue changes every millisecond, and takes no lineup.
@@ -250,6 +272,8 @@ func (s *stubbornQueue) Subscribe(k fsm.Key, changed func()) *watch.Watcher {
 
 func (*stubbornQueue) Layout() fsm.Layout { return fsm.Layout{Shards: 1} }
 
+func (*stubbornQueue) Matched(fsm.Shard, time.Duration) {}
+
 func (*stubbornQueue) Get(context.Context, fsm.Key) (fsm.Row, error) { return fsm.Row{Version: 1}, nil }
 
 func (*stubbornQueue) Read(context.Context, fsm.Key) (shard.Reading, error) {
@@ -259,13 +283,13 @@ func (*stubbornQueue) Read(context.Context, fsm.Key) (shard.Reading, error) {
 func (s *stubbornQueue) Send(ctx context.Context, req *wire.Request) (*wire.Reply, error) {
 	time.Sleep(time.Millisecond)
 	n := req.GetPoll().Number
-	changes := &wire.Changes{Batch: n, Entries: n, Rows: []*pb.Row{{Key: []byte(key.Queue("m")), Version: n, ReadAt: s.q.Now}}}
+	changes := &wire.Changes{Batch: n, Entries: n, Rows: []*pb.Row{{Key: []byte(plainQueue), Data: fsm.Encode(&pb.Queue{Revision: n}), Version: n, ReadAt: s.q.Now}}}
 	if n > 1 {
 		changes.Partial = []uint32{0}
 		return &wire.Reply{Changes: changes}, ctx.Err()
 	}
 	for _, t := range s.q.Tickets {
-		changes.SubRows = append(changes.SubRows, &pb.Row{Key: []byte(key.Tickets.Key(key.Queue("m"), t.RoomId)), Data: fsm.Encode(t), Version: 1})
+		changes.SubRows = append(changes.SubRows, &pb.Row{Key: []byte(key.Tickets.Key(plainQueue, t.RoomId)), Data: fsm.Encode(t), Version: 1})
 	}
 	return &wire.Reply{Changes: changes}, nil
 }
@@ -287,7 +311,7 @@ func TestSkippedLineupsAreRetriedSlowlyAndInBatches(t *testing.T) {
 		defer cancel()
 		s.subscriber = watch.NewSubscriber(ctx, s)
 		defer s.subscriber.Close()
-		<-New(slog.New(slog.DiscardHandler), nil).startWorker(ctx, s, s.q.Mode).done
+		<-New(slog.New(slog.DiscardHandler), nil).startWorker(ctx, s, s.q.Mode, plainQueue).done
 		if passes := s.calls.Load() / 2; passes < 10 || passes > 20 || s.largest.Load() != batchPicks/2 {
 			t.Errorf("%d passes in ten seconds, with up to %d lineups a call", passes, s.largest.Load())
 		}

@@ -9,6 +9,9 @@ import (
 	"strings"
 
 	"github.com/lobbynode/lobbynode/api/lobbyv1"
+	"github.com/lobbynode/lobbynode/fsm"
+	"github.com/lobbynode/lobbynode/fsm/key"
+	"github.com/lobbynode/lobbynode/fsm/parties"
 	"github.com/lobbynode/lobbynode/fsm/pb"
 	"github.com/lobbynode/lobbynode/internal/matcher/ratings"
 	"github.com/lobbynode/lobbynode/internal/matcher/rulebook"
@@ -22,13 +25,27 @@ const (
 	againstRule = "rule"
 )
 
-// TicketID names one attempt of a room, for an external matcher.
-func TicketID(t *pb.Ticket) string { return t.RoomId + "." + strconv.FormatUint(t.Attempt, 10) }
+// TicketID names one attempt of a room, and where to find it, for an external matcher.
+func TicketID(t *pb.Ticket) string {
+	return fmt.Sprintf("%s.%d.%d", t.RoomId, t.Attempt, parties.Partition(t.Version, t.Traits))
+}
 
-func parseTicketID(id string) (roomID string, attempt uint64, ok bool) {
-	dot := strings.LastIndexByte(id, '.')
-	attempt, err := strconv.ParseUint(id[dot+1:], 10, 64)
-	return id[:max(dot, 0)], attempt, dot > 0 && err == nil
+// A ticketName is a [TicketID] taken apart.
+type ticketName struct {
+	roomID    string
+	attempt   uint64
+	partition uint32
+}
+
+func parseTicketID(id string) (_ ticketName, ok bool) {
+	parts := strings.SplitN(id, ".", 3)
+	if len(parts) < 3 {
+		return ticketName{}, false
+	}
+	attempt, badAttempt := strconv.ParseUint(parts[1], 10, 64)
+	partition, badPartition := strconv.ParseUint(parts[2], 10, 32)
+	ok = parts[0] != "" && badAttempt == nil && badPartition == nil && partition >= 1 && partition <= key.Partitions
+	return ticketName{parts[0], attempt, uint32(partition)}, ok
 }
 
 func refused(why, format string, args ...any) *lobbyv1.ProposalResult {
@@ -43,11 +60,13 @@ func breaks(rule, format string, args ...any) *lobbyv1.ProposalResult {
 
 func outcomeOf(r *lobbyv1.ProposalResult) string { return cmp.Or(r.Refused, taken) }
 
-// An excerpt is some of a queue's tickets, by room, and backfill requests, by match.
+// An excerpt is some of a queue's tickets, by [TicketID], and backfill requests, by match.
 type excerpt struct {
 	criteria
 	tickets  map[string]*pb.Ticket
 	requests map[string]*pb.BackfillRequest
+	// clocks has the log time of each partition that was read.
+	clocks [key.Partitions + 1]fsm.Time
 }
 
 // judge returns the lineup that a proposal asks for, or else its refusal.
@@ -80,23 +99,24 @@ func (e *excerpt) judge(book *rulebook.Book, p *lobbyv1.Proposal) (*pb.Lineup, *
 // pick fills in a lineup's picks, and returns their tickets.
 func (e *excerpt) pick(l *pb.Lineup, p *lobbyv1.Proposal) (tickets []*ticket, _ *lobbyv1.ProposalResult) {
 	for _, wanted := range p.Tickets {
-		roomID, attempt, ok := parseTicketID(wanted.TicketId)
-		switch stored := e.tickets[roomID]; {
+		name, ok := parseTicketID(wanted.TicketId)
+		switch stored := e.tickets[wanted.TicketId]; {
 		case !ok:
 			return nil, refused(invalid, "%q is not the id of a ticket from WatchQueue", wanted.TicketId)
 		case wanted.Team >= e.mode.Teams && p.MatchId == "":
 			return nil, refused(invalid, "there is no team %d; they count from 0 to %d", wanted.Team, e.mode.Teams-1)
-		case slices.ContainsFunc(l.Picks, func(earlier *pb.Pick) bool { return earlier.RoomId == roomID }):
+		case slices.ContainsFunc(l.Picks, func(earlier *pb.Pick) bool { return earlier.RoomId == name.roomID }):
 			return nil, refused(invalid, "it has the room of ticket %q twice", wanted.TicketId)
-		case stored == nil || stored.Attempt != attempt:
+		case stored == nil:
 			return nil, refused(stale, "ticket %q is not in the queue", wanted.TicketId)
 		case stored.Away:
 			return nil, refused(stale, "ticket %q is away", wanted.TicketId)
 		default:
+			e.now = e.clocks[name.partition]
 			t := &ticket{Ticket: stored, age: ratings.Age{Since: stored.GetSince()}, size: len(stored.PlayerIds)}
 			t.limit = e.latencyLimit(t)
 			tickets = append(tickets, t)
-			l.Picks = append(l.Picks, &pb.Pick{RoomId: roomID, Attempt: attempt, Team: wanted.Team, Roles: wanted.Roles})
+			l.Picks = append(l.Picks, &pb.Pick{RoomId: name.roomID, Attempt: name.attempt, Team: wanted.Team, Roles: wanted.Roles})
 		}
 	}
 	return tickets, nil

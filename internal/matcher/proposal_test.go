@@ -44,12 +44,15 @@ func TestAProposalIsHeldToEveryRuleOfItsMode(t *testing.T) {
 		"rude": {pc, `attributes: {name: "rude" flag: true}`},
 		"odd":  {pc, maps("ruins", "moon")},
 	} {
-		e.tickets[name] = fromText(t, &pb.Ticket{}, fmt.Sprintf(`room_id: %[1]q attempt: 7 player_ids: %[1]q %s profiles: {player_id: %[1]q %[3]s}`, name, about[0], about[1]))
+		ticket := fromText(t, &pb.Ticket{}, fmt.Sprintf(`room_id: %[1]q attempt: 7 player_ids: %[1]q %s profiles: {player_id: %[1]q %[3]s}`, name, about[0], about[1]))
+		e.tickets[name+".7.1"] = ticket
 	}
 	e.requests["open"] = fromText(t, &pb.BackfillRequest{}, `free: [0, 1] region: "us" last_sent: 3`+pc)
 	e.requests["soon"] = fromText(t, &pb.BackfillRequest{}, `free: [0, 1] pending: true`+pc)
 
-	on := func(team int, id string) string { return fmt.Sprintf(` tickets: {ticket_id: %q team: %d}`, id, team) }
+	on := func(team int, id string) string {
+		return fmt.Sprintf(` tickets: {ticket_id: %q team: %d}`, id+".1", team)
+	}
 	against := func(id string) string { return on(0, "ana.7") + on(1, id) }
 	book := rulebook.New(mode)
 	for _, c := range [][2]string{
@@ -67,6 +70,7 @@ func TestAProposalIsHeldToEveryRuleOfItsMode(t *testing.T) {
 
 		{against("bo"), "invalid"},
 		{against(".7"), "invalid"},
+		{` tickets: {ticket_id: "bo.7.17"}`, "invalid"},
 		{against("ana.7"), "invalid"},
 		{on(0, "ana.7") + on(2, "bo.7"), "invalid"},
 		{on(2, "bo.7") + ` match_id: "open"`, "invalid"},
@@ -85,7 +89,7 @@ func TestAProposalIsHeldToEveryRuleOfItsMode(t *testing.T) {
 		{against("rude.7"), "rule kind"},
 		{against("odd.7"), "rule common"},
 		{against("bo.7") + ` common: {key: "maps" value: "moon"}`, "rule common"},
-		{on(0, "ana.7") + ` tickets: {ticket_id: "bo.7" team: 1 roles: "tank"}`, "rule roles"},
+		{on(0, "ana.7") + ` tickets: {ticket_id: "bo.7.1" team: 1 roles: "tank"}`, "rule roles"},
 		{on(1, "ana.7") + ` match_id: "open"`, "rule max_latency"},
 		{on(1, "old.7") + ` match_id: "open"`, "rule version"},
 		{on(1, "out.7") + ` match_id: "open"`, "rule removed"},

@@ -1,10 +1,12 @@
 package matcher
 
 import (
+	"cmp"
 	"context"
 	"fmt"
 	"slices"
 	"sync"
+	"time"
 
 	"github.com/prometheus/client_golang/prometheus"
 	"github.com/prometheus/client_golang/prometheus/promauto"
@@ -18,8 +20,12 @@ import (
 	"github.com/lobbynode/lobbynode/internal/matcher/rulebook"
 )
 
-// maxReads is how many rows one call reads at once.
-const maxReads = 256
+const (
+	// maxReads is how many rows one call reads at once.
+	maxReads = 256
+	// stragglerWait is how long a greeting waits for the other partitions, once one has it.
+	stragglerWait = 2 * time.Second
+)
 
 // A Referee takes an external matcher's proposals to their queue, from any node.
 //
@@ -53,13 +59,31 @@ func NewReferee(c Cluster, m *Matcher, registry prometheus.Registerer) *Referee 
 	}
 }
 
-// Greet tells a queue that its external matcher is connected.
-func (r *Referee) Greet(ctx context.Context, mode string) error {
+// Greet tells a mode's partitions that its external matcher is connected. A shard that is
+// down must not cut the matcher off from the others, so it fails only if none has heard.
+func (r *Referee) Greet(ctx context.Context, mode string) (err error) {
 	r.matcher.record(mode, nil) // Prometheus sees a rise only from a zero.
 	for _, outcome := range []string{taken, stale, invalid, againstRule} {
 		r.outcomes.WithLabelValues(mode, outcome)
 	}
-	_, err := call(ctx, r.cluster, key.Queue(mode), &pb.Proposals{})
+	ctx, cancel := context.WithCancel(ctx)
+	defer cancel()
+	results := make(chan error)
+	for _, queue := range key.Queues(mode) {
+		go func() {
+			_, err := call(ctx, r.cluster, queue, &pb.Proposals{})
+			results <- err
+		}()
+	}
+	heard := false
+	for range key.Partitions {
+		if failed := <-results; failed == nil && !heard {
+			heard, err = true, nil
+			time.AfterFunc(stragglerWait, cancel)
+		} else if !heard {
+			err = failed
+		}
+	}
 	return err
 }
 
@@ -70,37 +94,60 @@ func (r *Referee) Propose(ctx context.Context, mode *pb.ModeSettings, proposals 
 		return nil, err
 	}
 	results := make([]*lobbyv1.ProposalResult, len(proposals))
-	var lineups []*pb.Lineup
-	var places []int
+	lineups := make([]*pb.Lineup, len(proposals))
+	places := map[uint32][]int{} // of each partition's lineups
 	book := r.bookOf(mode)
 	for i, p := range proposals {
 		if err := ctx.Err(); err != nil {
 			return nil, err
 		}
-		var l *pb.Lineup
 		book.Lock()
-		l, results[i] = seen.judge(book.Book, p)
+		lineups[i], results[i] = seen.judge(book.Book, p)
 		book.Unlock()
-		if l != nil {
-			lineups, places = append(lineups, l), append(places, i)
+		if lineups[i] != nil {
+			places[partitionOf(p)] = append(places[partitionOf(p)], i)
 		}
 	}
-	if len(lineups) > 0 {
-		matched, err := call(ctx, r.cluster, key.Queue(mode.Name), &pb.Proposals{Lineups: lineups})
-		if err != nil {
-			return nil, err
-		}
-		r.matcher.record(mode.Name, matched.Waits)
-		for i, id := range matched.MatchIds {
-			if results[places[i]] = (&lobbyv1.ProposalResult{MatchId: id}); id == "" {
-				results[places[i]] = refused(stale, "one of its tickets, or its opening, has just been taken or has changed")
-			}
-		}
+	var calls errgroup.Group
+	for partition, places := range places {
+		calls.Go(func() error { return r.send(ctx, key.Queue(mode.Name, partition), places, lineups, results) })
+	}
+	if err := calls.Wait(); err != nil {
+		return nil, err
 	}
 	for _, result := range results {
 		r.outcomes.WithLabelValues(mode.Name, outcomeOf(result)).Inc()
 	}
 	return results, nil
+}
+
+// partitionOf returns that of a proposal's first ticket, or zero if it names none.
+func partitionOf(p *lobbyv1.Proposal) uint32 {
+	for _, t := range p.Tickets {
+		if name, ok := parseTicketID(t.TicketId); ok {
+			return name.partition
+		}
+	}
+	return 0
+}
+
+// send gives a partition the lineups at some places, and fills in the results at those.
+func (r *Referee) send(ctx context.Context, queue fsm.Key, places []int, lineups []*pb.Lineup, results []*lobbyv1.ProposalResult) error {
+	batch := &pb.Proposals{}
+	for _, i := range places {
+		batch.Lineups = append(batch.Lineups, lineups[i])
+	}
+	matched, err := call(ctx, r.cluster, queue, batch)
+	if err != nil {
+		return err
+	}
+	r.matcher.record(key.ModeOf(queue), matched.Waits)
+	for i, id := range matched.MatchIds {
+		if results[places[i]] = (&lobbyv1.ProposalResult{MatchId: id}); id == "" {
+			results[places[i]] = refused(stale, "one of its tickets, or its opening, has just been taken or has changed")
+		}
+	}
+	return nil
 }
 
 func (r *Referee) bookOf(mode *pb.ModeSettings) *sharedBook {
@@ -114,48 +161,62 @@ func (r *Referee) bookOf(mode *pb.ModeSettings) *sharedBook {
 
 // read returns the part of a queue that some proposals name.
 func (r *Referee) read(ctx context.Context, mode *pb.ModeSettings, proposals []*lobbyv1.Proposal) (*excerpt, error) {
-	queue := key.Queue(mode.Name)
-	var keys []fsm.Key
+	e := &excerpt{criteria: criteria{mode: mode}, tickets: map[string]*pb.Ticket{}, requests: map[string]*pb.BackfillRequest{}}
+	needsRegions := slices.ContainsFunc(proposals, func(p *lobbyv1.Proposal) bool { return p.Region != "" })
+	var noting sync.Mutex
+	reads, reading := errgroup.WithContext(ctx)
+	reads.SetLimit(maxReads)
+	readTicket := func(name ticketName) error {
+		t, row, err := get[pb.Ticket](reading, r.cluster, key.Tickets.Key(key.Queue(mode.Name, name.partition), name.roomID))
+		noting.Lock()
+		defer noting.Unlock()
+		if err == nil && row.Exists() {
+			e.tickets[TicketID(t)], needsRegions = t, needsRegions || len(t.Latencies) > 0
+			e.clocks[name.partition] = max(e.clocks[name.partition], row.ReadAt)
+		}
+		return err
+	}
+	readRequest := func(p *lobbyv1.Proposal) error {
+		req, err := r.findRequest(reading, mode.Name, partitionOf(p), p.MatchId)
+		noting.Lock()
+		defer noting.Unlock()
+		e.requests[p.MatchId] = cmp.Or(req, e.requests[p.MatchId])
+		return err
+	}
 	for _, p := range proposals {
-		if p.MatchId != "" {
-			keys = append(keys, key.BackfillRequests.Key(queue, p.MatchId))
+		if p.MatchId != "" && partitionOf(p) != 0 {
+			reads.Go(func() error { return readRequest(p) })
 		}
 		for _, t := range p.Tickets {
-			if roomID, _, ok := parseTicketID(t.TicketId); ok {
-				keys = append(keys, key.Tickets.Key(queue, roomID))
+			if name, ok := parseTicketID(t.TicketId); ok {
+				reads.Go(func() error { return readTicket(name) })
 			}
 		}
 	}
-	rows := make([]fsm.Row, len(keys))
-	reads, reading := errgroup.WithContext(ctx)
-	reads.SetLimit(maxReads)
-	for i, k := range keys {
-		reads.Go(func() (err error) {
-			rows[i], err = r.cluster.Get(reading, k)
-			return err
-		})
+	if err := reads.Wait(); err != nil || !needsRegions {
+		return e, err
 	}
-	if err := reads.Wait(); err != nil {
+	regions, err := r.matcher.hostRegions(ctx, r.cluster)
+	if err != nil {
+		return nil, fmt.Errorf("finding the hosts' regions: %w", err)
+	}
+	e.setRegions(regions)
+	return e, nil
+}
+
+// findRequest returns a match's backfill request, or nil. If that is not in the partition of
+// the tickets that were proposed for it, it is still found, so that their refusal can say why.
+func (r *Referee) findRequest(ctx context.Context, mode string, partition uint32, matchID string) (*pb.BackfillRequest, error) {
+	req, row, err := get[pb.BackfillRequest](ctx, r.cluster, key.BackfillRequests.Key(key.Queue(mode, partition), matchID))
+	if err != nil || row.Exists() {
+		return req, err
+	}
+	match, _, err := get[pb.Match](ctx, r.cluster, key.Match(matchID))
+	if err != nil || match.Partition == partition || match.Partition == key.Whole {
 		return nil, err
 	}
-
-	e := &excerpt{criteria: criteria{mode: mode}, tickets: map[string]*pb.Ticket{}, requests: map[string]*pb.BackfillRequest{}}
-	needsRegions := slices.ContainsFunc(proposals, func(p *lobbyv1.Proposal) bool { return p.Region != "" })
-	setTicket := func(roomID string, t *pb.Ticket) {
-		e.tickets[roomID], needsRegions = t, needsRegions || len(t.GetLatencies()) > 0
+	if req, row, err = get[pb.BackfillRequest](ctx, r.cluster, key.BackfillRequests.Key(key.Queue(mode, match.Partition), matchID)); !row.Exists() {
+		return nil, err
 	}
-	for _, row := range rows {
-		e.now = max(e.now, row.ReadAt)
-		if err := ReadSubRow(row, setTicket, func(id string, req *pb.BackfillRequest) { e.requests[id] = req }); err != nil {
-			return nil, err
-		}
-	}
-	if needsRegions {
-		regions, err := findRegions(ctx, r.cluster)
-		if err != nil {
-			return nil, fmt.Errorf("finding the hosts' regions: %w", err)
-		}
-		e.setRegions(regions)
-	}
-	return e, nil
+	return req, err
 }

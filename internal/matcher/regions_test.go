@@ -48,7 +48,7 @@ func TestRegionsAreFoundFromOneHostOfEach(t *testing.T) {
 	tell("draining", &agentv1.RegisterRequest{Region: "mars", Capacity: 1})
 	tell("draining", &lobbyv1.DrainHostRequest{})
 
-	regions, err := findRegions(t.Context(), c)
+	regions, err := findRegionsInFormat1(t.Context(), c)
 	if slices.Sort(regions); err != nil || !slices.Equal(regions, []string{"", "asia", "eu", "us"}) || c.read != 4 {
 		t.Errorf("found %q from %d hosts: %v", regions, c.read, err)
 	}

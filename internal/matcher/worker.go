@@ -24,7 +24,7 @@ const (
 	maxBackoff   = time.Second
 )
 
-// A worker matches one queue, for as long as its mode's settings stay the same.
+// A worker matches one partition of a queue, for as long as its mode's settings stay the same.
 type worker struct {
 	matcher   *Matcher
 	cluster   Cluster
@@ -34,7 +34,7 @@ type worker struct {
 	stop      context.CancelFunc
 	done      chan struct{}
 
-	// The rest belongs to its goroutine.
+	// The rest belongs to its goroutine. Most partitions stay empty, and so have no index.
 	index *Index
 	// seen is the state that the index has, and now the latest log time that it has heard of.
 	seen  watch.Mark
@@ -47,8 +47,8 @@ type worker struct {
 	backoff    time.Duration
 }
 
-func (m *Matcher) startWorker(ctx context.Context, c Cluster, mode *pb.ModeSettings) *worker {
-	w := &worker{matcher: m, cluster: c, mode: mode, queue: key.Queue(mode.Name), questions: make(chan question), done: make(chan struct{})}
+func (m *Matcher) startWorker(ctx context.Context, c Cluster, mode *pb.ModeSettings, queue fsm.Key) *worker {
+	w := &worker{matcher: m, cluster: c, mode: mode, queue: queue, questions: make(chan question), done: make(chan struct{})}
 	ctx, w.stop = context.WithCancel(ctx)
 	m.record(mode.Name, nil) // Prometheus sees a rise only from a zero.
 	go w.run(ctx)
@@ -96,6 +96,9 @@ func (w *worker) run(ctx context.Context) {
 
 // step makes a pass over a state unless it must see a later one, and returns how long to rest.
 func (w *worker) step(ctx context.Context, state *watch.State) (rest time.Duration, _ error) {
+	if w.index == nil && !state.Row.Exists() && len(w.asked) == 0 {
+		return 0, nil
+	}
 	began := time.Now()
 	if err := w.follow(state); err != nil {
 		return 0, err
@@ -104,7 +107,7 @@ func (w *worker) step(ctx context.Context, state *watch.State) (rest time.Durati
 		return 0, nil
 	}
 	if w.index.NeedsRegions() {
-		regions, err := findRegions(ctx, w.cluster)
+		regions, err := w.matcher.regionsFor(ctx, w.cluster, w.queue)
 		if err != nil {
 			return 0, err
 		}
@@ -116,9 +119,10 @@ func (w *worker) step(ctx context.Context, state *watch.State) (rest time.Durati
 	}
 	lineups := w.index.Pass(w.now)
 	w.answer(state)
-	rest = restFactor * time.Since(began)
+	took := time.Since(began)
+	w.cluster.Matched(w.cluster.Layout().ShardOf(w.queue), took)
 	err := w.propose(ctx, lineups)
-	return max(rest, w.backoff), err
+	return max(restFactor*took, w.backoff), err
 }
 
 // includes reports whether a state is no older than a reading of its row. A row that
@@ -130,7 +134,7 @@ func includes(state *watch.State, read fsm.Row) bool {
 // follow brings the index up to a state.
 func (w *worker) follow(state *watch.State) error {
 	changed, known := state.ChangedSince(w.seen)
-	if !known {
+	if !known || w.index == nil {
 		w.index, changed = NewIndex(w.mode), nil
 		for row := range state.SubRows("") {
 			changed = append(changed, row.Key)
@@ -176,11 +180,25 @@ func decode[T any, P fsm.Ptr[T]](row fsm.Row) (P, error) {
 	return value, nil
 }
 
+// A Getter reads a row that has every answered write.
+type Getter interface {
+	Get(context.Context, fsm.Key) (fsm.Row, error)
+}
+
+func get[T any, P fsm.Ptr[T]](ctx context.Context, c Getter, k fsm.Key) (P, fsm.Row, error) {
+	row, err := c.Get(ctx, k)
+	if err != nil {
+		return nil, row, err
+	}
+	value, err := decode[T, P](row)
+	return value, row, err
+}
+
 func (w *worker) answer(state *watch.State) {
 	w.asked = slices.DeleteFunc(w.asked, func(q question) bool {
 		due := includes(state, q.queue)
 		if due {
-			q.answer <- w.index.Explain(q.roomID)
+			q.answer <- q.ask(w.index)
 		}
 		return due
 	})

@@ -148,6 +148,7 @@ func assemble(c Config, cert *certificate, api, ops net.Listener) (*Server, erro
 	}
 	handleProbes(mux, s.WaitReady)
 	tasks := []func(context.Context){paceCollections, keys.Run, events.run, view.Run, s.store.Run, sockets.Run}
+	tasks = append(tasks, func(ctx context.Context) { matches.FollowRegions(ctx, s.node) })
 	var secure *tls.Config
 	if cert != nil {
 		secure, tasks = s.useCertificate(cert), append(tasks, func(ctx context.Context) { cert.Follow(ctx, c.Log) })
@@ -195,12 +196,12 @@ func (s *Server) startNode(c Config, api, ops net.Listener, hosts *monitor.Hosts
 	config.Lead = func(ctx context.Context, id fsm.Shard) {
 		select {
 		case <-started:
+			var others sync.WaitGroup
+			defer others.Wait()
+			others.Go(func() { matches.Run(ctx, s.node, id) })
 			if id == fsm.Control {
-				var planners sync.WaitGroup
-				defer planners.Wait()
-				planners.Go(func() { adviser.Run(ctx, s.node) })
-				planners.Go(func() { demand.Run(ctx, s.node, c.Log) })
-				matches.Run(ctx, s.node)
+				others.Go(func() { adviser.Run(ctx, s.node) })
+				demand.Run(ctx, s.node, c.Log)
 			} else {
 				webhooks.Run(ctx, s.node, id)
 			}

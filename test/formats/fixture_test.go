@@ -45,13 +45,13 @@ func readJSON[T any](t *testing.T, path string) (v T) {
 func TestFixtureHoldsEveryKindOfEntity(t *testing.T) {
 	wanted := []fsm.Key{
 		key.Duties("h"), key.HostInstances.Key(key.Host("h"), ""), key.Chat("r"),
-		key.Tickets.Key(key.Queue("m"), ""), key.BackfillRequests.Key(key.Queue("m"), ""),
+		key.Tickets.Key(key.Queue("m", 1), ""), key.BackfillRequests.Key(key.Queue("m", 1), ""),
 		key.AllMatches.Key(key.MatchIndex(1), ""), key.UndeliveredMatches.Key(key.MatchIndex(1), ""), key.StoredFiles.Key(key.FileIndex(1), ""),
 	}
 	r := rules.New()
 	for _, tag := range r.Tags() {
-		// A kind with no fields has nothing to store.
-		if r.State(tag).ProtoReflect().Descriptor().Fields().Len() > 0 {
+		// A kind with no fields has nothing to store, and whole queues are format 1's.
+		if r.State(tag).ProtoReflect().Descriptor().Fields().Len() > 0 && tag != key.WholeQueueTag {
 			wanted = append(wanted, tag.Prefix())
 		}
 	}

@@ -166,7 +166,7 @@ func (g *shard) checkChange(c change, entry []change) {
 	case *pb.Event:
 		g.checkRecordedEvent(c.was.(*pb.Event), is)
 	case *pb.Ticket:
-		g.checkPlaceKept(is)
+		g.checkPlaceKept(c.row.Key.Owner(), is)
 	case *pb.Fleet:
 		g.reachFleet(is)
 		g.checkRollout(c.row.Key.ID(), c.was.(*pb.Fleet), is)

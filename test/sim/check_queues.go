@@ -19,7 +19,8 @@ func attemptOf(a parties.Attempt) attempt { return attempt{a.GetRoomId(), a.GetA
 
 // A search is a room's whole wait, over any number of attempts.
 type search struct {
-	// since is what its first ticket said, or zero.
+	// since is what its first ticket in this partition said.
+	queue fsm.Key
 	since fsm.Time
 }
 
@@ -38,11 +39,11 @@ func (g *shard) noteSearch(was, is *pb.Room) {
 	}
 }
 
-func (g *shard) checkPlaceKept(t *pb.Ticket) {
+func (g *shard) checkPlaceKept(queue fsm.Key, t *pb.Ticket) {
 	switch s := g.history.searches[attemptOf(t)]; {
 	case s == nil: // It came and went within one entry.
-	case s.since == 0:
-		s.since = t.GetSince()
+	case s.queue != queue:
+		s.queue, s.since = queue, t.GetSince()
 	case s.since != t.GetSince():
 		g.fail(checkQueues, "room %s lost its place in the queue", t.RoomId)
 	default:
@@ -75,13 +76,17 @@ func (w *world) checkQueuesAgree() {
 	for k, t := range w.state.tickets {
 		r := w.state.room(t.RoomId)
 		whole := slices.EqualFunc(r.GetMembers(), t.PlayerIds, func(m *pb.Member, id string) bool { return m.PlayerId == id })
-		if r.GetSearch() == nil || r.Attempt != t.Attempt || r.MatchId != "" || r.Mode != k.ID() || !whole {
+		if r.GetSearch() == nil || r.Attempt != t.Attempt || r.MatchId != "" || k.Owner() != key.Queue(r.Mode, r.Search.Partition) || !whole {
 			w.fail(checkQueues, "queue %s has a ticket that is not room %s as it stands", k.ID(), t.RoomId)
 		}
 		w.checkAway(t)
 	}
 	for _, r := range w.state.rooms {
 		w.checkSearchAgrees(r)
+	}
+	if control := w.shards[fsm.Control].machine(); control.Format() > 1 {
+		listed := decode[pb.HostRegions](control.Get(key.HostRegions).Data).Regions
+		w.require(slices.Equal(listed, w.openRegions()), checkQueues, "the regions are listed as %q, and the open hosts are in %q", listed, w.openRegions())
 	}
 	open := 0
 	for _, m := range w.state.matches {
@@ -104,7 +109,7 @@ func (w *world) checkSearchAgrees(r *pb.Room) {
 	m := w.state.matches[r.MatchId]
 	switch ours := (&pb.Party{RoomId: r.Id, Attempt: r.Attempt}); {
 	case r.State == roomMatching && r.MatchId == "":
-		w.require(w.state.tickets[key.Tickets.Key(key.Queue(r.Mode), r.Id)] != nil, checkQueues, "room %s is searching with no ticket", r.Id)
+		w.require(w.state.tickets[key.Tickets.Key(key.Queue(r.Mode, r.Search.GetPartition()), r.Id)] != nil, checkQueues, "room %s is searching with no ticket", r.Id)
 	case r.Attempt == 0:
 	case !slices.ContainsFunc(m.GetParties(), func(p *pb.Party) bool { return parties.Same(p, ours) }):
 		w.fail(checkQueues, "room %s waits for news of %s, which does not know of it", r.Id, r.MatchId)

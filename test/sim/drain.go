@@ -111,7 +111,7 @@ func (w *world) whyLeftover(row fsm.Row) string {
 			return "it still counts bytes"
 		}
 		return ""
-	case "Q/":
+	case "Q/", "q/":
 		if q := decode[pb.Queue](row.Data); q.Tickets != 0 || q.BackfillRequests != 0 || q.Deadline == 0 {
 			return "it is not empty, or will not be forgotten"
 		}
@@ -120,6 +120,8 @@ func (w *world) whyLeftover(row fsm.Row) string {
 		return "" // A build stays until it is removed, and its name after that.
 	case "Gv":
 		return w.whyVersionIsLeft(decode[pb.GameVersion](row.Data))
+	case "O/":
+		return "" // It is checked against the hosts.
 	case "W/":
 		return w.whyWantedIsWrong()
 	case "F/":

@@ -130,11 +130,11 @@ func (s *state) absorb(row fsm.Row, whole func() fsm.Message) change {
 		return track(s.permits, k.Name(), row)
 	case "Fl":
 		return track(s.waiting, k, row)
-	case "Q/":
+	case "Q/", "q/":
 		return track(s.queues, k, row)
-	case "Qt":
+	case "Qt", "qt":
 		return track(s.tickets, k, row)
-	case "Qo", "Qf":
+	case "Qo", "Qf", "qo", "qf":
 		return track(s.backfills, k, row)
 	case "2a":
 		return track(s.index, k, row)
@@ -270,14 +270,14 @@ func (g *shard) weigh(k fsm.Key, value fsm.Message, n int) {
 		add(v != nil, telemetry.GaugeWaiting, k.ID())
 	case *pb.Ticket:
 		for range v.GetPlayerIds() {
-			add(true, telemetry.GaugeQueuePlayers, k.ID())
+			add(true, telemetry.GaugeQueuePlayers, key.ModeOf(k))
 		}
 	case *pb.Queue:
 		for range v.GetPlayers() {
-			add(v.NoMatcher, telemetry.GaugeWithoutMatcher, k.ID())
+			add(v.NoMatcher, telemetry.GaugeWithoutMatcher, key.ModeOf(k))
 		}
 	case *pb.BackfillRequest:
-		add(v != nil && table(k) == "Qo", telemetry.GaugeBackfillRequests, k.ID())
+		add(v != nil && k[1] == byte(key.BackfillRequests), telemetry.GaugeBackfillRequests, key.ModeOf(k))
 	case *pb.IndexEntry:
 		add(v != nil && table(k) == "2u", telemetry.GaugeUndelivered)
 	case *pb.FileEntry:

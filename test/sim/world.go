@@ -42,7 +42,7 @@ type world struct {
 	players []*player
 	agents  []*agent
 	// matchmakers are by mode.
-	matchmakers map[string]*matchmaker
+	matchmakers map[fsm.Key]*matchmaker
 	// policies size pools, by fleet.
 	policies map[string]*pools.Policy
 	// processes has every game server that was ever started, by instance.

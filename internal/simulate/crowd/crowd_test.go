@@ -90,18 +90,20 @@ func TestACrowdIsAsDescribed(t *testing.T) {
 
 func TestARecordingHasEachNewPartyOnce(t *testing.T) {
 	at := func(seconds int) *durationpb.Duration { return durationpb.New(time.Duration(seconds) * time.Second) }
-	old := &lobbyv1.QueueTicket{RoomId: "old", Since: at(90), Players: []*lobbyv1.QueuePlayer{{}}}
+	old := &lobbyv1.QueueTicket{Id: "old.1", RoomId: "old", Since: at(90), Players: []*lobbyv1.QueuePlayer{{}}}
 	plain := &lobbyv1.QueueTicket{
-		RoomId: "r", Since: at(101), Rating: 1200, ClientVersion: "v2", EqualAttributes: map[string]string{"os": "pc"},
+		Id: "r.1", RoomId: "r", Since: at(101), Rating: 1200, ClientVersion: "v2", EqualAttributes: map[string]string{"os": "pc"},
 		Latencies: map[string]uint32{"eu": 80, "us": 20}, Players: []*lobbyv1.QueuePlayer{{PlayerId: "ana"}},
 	}
-	ruled := &lobbyv1.QueueTicket{RoomId: "r", Since: at(105), Rating: 1300, Players: []*lobbyv1.QueuePlayer{
+	ruled := &lobbyv1.QueueTicket{Id: "r.2", RoomId: "r", Since: at(105), Rating: 1300, Players: []*lobbyv1.QueuePlayer{
 		{PlayerId: "bo", Roles: []string{"b"}, Attributes: client.Attributes(map[string]any{"elo": 1100})},
 		{PlayerId: "cy", Preferences: client.Attributes(map[string]any{"maps": []string{"x"}})},
 	}}
+	corrected := &lobbyv1.QueueTicket{Id: "old.1", RoomId: "old", Since: at(103), Players: old.Players}
+	returned := &lobbyv1.QueueTicket{Id: "old.2", RoomId: "old", Since: at(103), Players: old.Players}
 	var file strings.Builder
 	r := Recorder{To: &file}
-	for i, tickets := range [][]*lobbyv1.QueueTicket{{old}, {plain}, {old, ruled, plain}} {
+	for i, tickets := range [][]*lobbyv1.QueueTicket{{old}, {plain}, {old, ruled, plain}, {corrected}, {returned}} {
 		if err := r.Add(&lobbyv1.WatchQueueResponse{Now: at(100 + 5*i), Tickets: tickets}); err != nil {
 			t.Fatal(err)
 		}

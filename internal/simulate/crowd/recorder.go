@@ -19,9 +19,10 @@ type Recorder struct {
 
 	size  int
 	began *time.Duration
-	// seen keeps a party from being written again when the stream reconnects, or when its
-	// match fails and it returns to its place.
-	seen map[arrival]bool
+	// These keep a party from being written again: when its match fails and it returns to its
+	// place, and when the stream reconnects or corrects its time.
+	seen    map[arrival]bool
+	tickets map[string]bool
 }
 
 type arrival struct {
@@ -32,11 +33,12 @@ type arrival struct {
 // Add takes the next message of the queue's stream. It writes only whole lines.
 func (r *Recorder) Add(news *lobbyv1.WatchQueueResponse) error {
 	if r.began == nil {
-		r.began, r.seen = new(news.Now.AsDuration()), map[arrival]bool{}
+		r.began, r.seen, r.tickets = new(news.Now.AsDuration()), map[arrival]bool{}, map[string]bool{}
 	}
 	for _, t := range news.Tickets {
 		a := arrival{t.RoomId, t.Since.AsDuration() - *r.began}
-		if a.at <= 0 || r.seen[a] {
+		known := r.seen[a] || r.tickets[t.Id]
+		if r.seen[a], r.tickets[t.Id] = true, true; a.at <= 0 || known {
 			continue
 		}
 		text, err := json.Marshal(lineOf(t, a.at))
@@ -49,7 +51,7 @@ func (r *Recorder) Add(news *lobbyv1.WatchQueueResponse) error {
 		if _, err := r.To.Write(append(text, '\n')); err != nil {
 			return err
 		}
-		r.seen[a], r.Tickets, r.Players = true, r.Tickets+1, r.Players+len(t.Players)
+		r.Tickets, r.Players = r.Tickets+1, r.Players+len(t.Players)
 	}
 	return nil
 }

@@ -5,8 +5,6 @@ import (
 	"slices"
 
 	"github.com/lobbynode/lobbynode/api/lobbyv1"
-	"github.com/lobbynode/lobbynode/fsm"
-	"github.com/lobbynode/lobbynode/fsm/key"
 	"github.com/lobbynode/lobbynode/fsm/pb"
 	"github.com/lobbynode/lobbynode/fsm/queue"
 	"github.com/lobbynode/lobbynode/fsm/refuse"
@@ -45,7 +43,7 @@ func (h *Handlers) ProposeMatches(ctx context.Context, _ *rpc.Call, req *lobbyv1
 
 // mode returns nil if the game file has none of that name.
 func (h *Handlers) mode(ctx context.Context, name string) (*pb.ModeSettings, error) {
-	game, _, err := entity.Get[pb.Settings](ctx, h.Cluster, key.Settings(fsm.Control))
+	game, err := h.game(ctx)
 	return settings.Find(game.GetModes(), name), err
 }
 
@@ -71,11 +69,15 @@ func (h *Handlers) explainExternal(ctx context.Context, e *lobbyv1.ExplainTicket
 	if !mode.GetExternalMatcher() {
 		return err
 	}
-	q, row, err := entity.Get[pb.Queue](ctx, h.Cluster, key.Queue(e.Mode))
+	k, err := matcher.TicketKey(ctx, h.Cluster, e.Mode, e.RoomId)
+	if k == "" {
+		return err
+	}
+	q, row, err := entity.Get[pb.Queue](ctx, h.Cluster, k.Owner())
 	if err != nil {
 		return err
 	}
-	switch t, ticket, err := entity.Get[pb.Ticket](ctx, h.Cluster, key.Tickets.Key(row.Key, e.RoomId)); {
+	switch t, ticket, err := entity.Get[pb.Ticket](ctx, h.Cluster, k); {
 	case err != nil || !ticket.Exists():
 		return err
 	case t.Away:
@@ -88,12 +90,12 @@ func (h *Handlers) explainExternal(ctx context.Context, e *lobbyv1.ExplainTicket
 	return nil
 }
 
-func matcherOf(mode *pb.ModeSettings, q *pb.Queue, now fsm.Time) string {
+func matcherOf(mode *pb.ModeSettings, partitions []partition) string {
 	switch {
 	case !mode.ExternalMatcher:
 		return "builtin"
-	case queue.LacksMatcher(mode, q, now):
-		return "missing"
+	case slices.ContainsFunc(partitions, func(p partition) bool { return !queue.LacksMatcher(mode, p.Queue, p.now) }):
+		return "connected"
 	}
-	return "connected"
+	return "missing"
 }

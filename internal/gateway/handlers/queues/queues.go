@@ -3,8 +3,8 @@
 package queues
 
 import (
-	"cmp"
 	"context"
+	"math"
 	"slices"
 	"sync/atomic"
 
@@ -26,6 +26,7 @@ type Cluster interface {
 	entity.Getter
 	entity.ListGetter
 	entity.Scanner
+	Shards() int
 }
 
 // A Matcher says what a room's ticket is waiting for, or returns nil if it has none.
@@ -51,45 +52,82 @@ type Handlers struct {
 
 // ListQueues needs no pages, because the game file bounds their number.
 func (h *Handlers) ListQueues(ctx context.Context, _ *rpc.Call, _ *lobbyv1.ListQueuesRequest) (*lobbyv1.ListQueuesResponse, error) {
-	game, read, err := entity.Get[pb.Settings](ctx, h.Cluster, key.Settings(fsm.Control))
+	game, err := h.game(ctx)
 	if err != nil {
 		return nil, err
 	}
-	stored := map[string]*pb.Queue{}
-	for row, err := range h.Cluster.Scan(ctx, key.QueueTag.Prefix(), "") {
+	tag := key.QueueTag
+	if partitioned, err := h.partitioned(ctx); err != nil {
+		return nil, err
+	} else if !partitioned {
+		tag = key.WholeQueueTag
+	}
+	stored := map[string][]partition{}
+	for row, err := range h.Cluster.Scan(ctx, tag.Prefix(), "") {
 		if err != nil {
 			return nil, err
 		}
-		if stored[row.Key.ID()], err = entity.Decode[pb.Queue](row); err != nil {
+		q, err := entity.Decode[pb.Queue](row)
+		if err != nil {
 			return nil, err
 		}
+		stored[key.ModeOf(row.Key)] = append(stored[key.ModeOf(row.Key)], partition{q, row.ReadAt})
 	}
 	res := &lobbyv1.ListQueuesResponse{}
 	for _, mode := range game.Modes {
-		q := stored[mode.Name]
-		if q.GetTickets() == 0 && !slices.Contains(mode.Entry, settings.EntryQueue) {
-			continue
+		if view := queueView(mode, stored[mode.Name]); view.Tickets > 0 || slices.Contains(mode.Entry, settings.EntryQueue) {
+			res.Queues = append(res.Queues, view)
 		}
-		view := &lobbyv1.Queue{Mode: mode.Name, Tickets: q.GetTickets(), Players: q.GetPlayers(), Openings: q.GetBackfillRequests()}
-		view.Matcher = matcherOf(mode, q, read.ReadAt)
-		if q != nil {
-			view.Estimate = estimate(q.TypicalWait)
-		}
-		missing := parties.MissingRoles(mode, q)
-		for _, role := range mode.Roles {
-			r := cmp.Or(settings.Find(q.GetRoles(), role.Name), &pb.QueueRole{})
-			view.Roles = append(view.Roles, &lobbyv1.QueueRole{
-				Name: role.Name, Players: r.Players, Estimate: estimate(r.TypicalWait), Missing: slices.Contains(missing, role.Name),
-			})
-		}
-		res.Queues = append(res.Queues, view)
 	}
 	return res, nil
 }
 
-func estimate(typicalWait *int64) *durationpb.Duration {
-	if typicalWait == nil {
+// A partition is one of a queue's, as it was at a time on its own clock.
+type partition struct {
+	*pb.Queue
+	now fsm.Time
+}
+
+// queueView adds up a mode's partitions.
+func queueView(mode *pb.ModeSettings, partitions []partition) *lobbyv1.Queue {
+	view := &lobbyv1.Queue{Mode: mode.Name, Matcher: matcherOf(mode, partitions)}
+	var wait meanWait
+	for _, p := range partitions {
+		view.Tickets, view.Players, view.Openings = view.Tickets+p.Tickets, view.Players+p.Players, view.Openings+p.BackfillRequests
+		wait.add(p.TypicalWait, p.Matched)
+	}
+	view.Estimate = wait.estimate()
+	whole := &pb.Queue{Tickets: view.Tickets, Players: view.Players}
+	for _, role := range mode.Roles {
+		sum, wait := &pb.QueueRole{Name: role.Name}, meanWait{}
+		for _, p := range partitions {
+			if r := settings.Find(p.Roles, role.Name); r != nil {
+				sum.Players += r.Players
+				wait.add(r.TypicalWait, p.Matched)
+			}
+		}
+		whole.Roles = append(whole.Roles, sum)
+		view.Roles = append(view.Roles, &lobbyv1.QueueRole{Name: role.Name, Players: sum.Players, Estimate: wait.estimate()})
+	}
+	missing := parties.MissingRoles(mode, whole)
+	for _, role := range view.Roles {
+		role.Missing = slices.Contains(missing, role.Name)
+	}
+	return view
+}
+
+// A meanWait weighs partitions' typical waits by how many tickets each has matched.
+type meanWait struct{ total, weight float64 }
+
+func (m *meanWait) add(typical *int64, matched uint64) {
+	if weight := float64(max(matched, 1)); typical != nil {
+		m.total, m.weight = m.total+weight*float64(*typical), m.weight+weight
+	}
+}
+
+func (m *meanWait) estimate() *durationpb.Duration {
+	if m.weight == 0 {
 		return nil
 	}
-	return span(*typicalWait)
+	return span(int64(math.Round(m.total / m.weight)))
 }

@@ -23,9 +23,10 @@ func shapeView(mode *pb.ModeSettings) *lobbyv1.MatchShape {
 	return v
 }
 
-func ticketView(t *pb.Ticket) *lobbyv1.QueueTicket {
+// ticketView adds an offset to its partition's times, as does openingView.
+func ticketView(t *pb.Ticket, offset int64) *lobbyv1.QueueTicket {
 	v := &lobbyv1.QueueTicket{
-		Id: matcher.TicketID(t), RoomId: t.RoomId, Since: span(t.GetSince()), Rating: t.Rating, ClientVersion: t.Version,
+		Id: matcher.TicketID(t), RoomId: t.RoomId, Since: span(t.GetSince() + offset), Rating: t.Rating, ClientVersion: t.Version,
 		EqualAttributes: pb.Map(t.Traits), Latencies: map[string]uint32{}, Away: t.Away, BarredFrom: t.BarredFrom,
 	}
 	for i, id := range t.PlayerIds {
@@ -48,9 +49,9 @@ func playerView(id string, p *pb.Profile) *lobbyv1.QueuePlayer {
 	}
 }
 
-func openingView(req *pb.BackfillRequest) *lobbyv1.Opening {
+func openingView(req *pb.BackfillRequest, offset int64) *lobbyv1.Opening {
 	v := &lobbyv1.Opening{
-		MatchId: req.MatchId, Pending: req.Pending, Since: span(req.Since), Rating: req.Rating, ClientVersion: req.Version,
+		MatchId: req.MatchId, Pending: req.Pending, Since: span(req.Since + offset), Rating: req.Rating, ClientVersion: req.Version,
 		EqualAttributes: pb.Map(req.Traits), Region: req.Region, Common: pb.Map(req.Common),
 	}
 	for _, free := range req.Free {

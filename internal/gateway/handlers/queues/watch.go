@@ -2,37 +2,27 @@ package queues
 
 import (
 	"context"
-	"slices"
+	"sync"
 	"time"
-
-	"google.golang.org/protobuf/proto"
 
 	"github.com/lobbynode/lobbynode/api/lobbyv1"
 	"github.com/lobbynode/lobbynode/cluster/watch"
-	"github.com/lobbynode/lobbynode/fsm"
 	"github.com/lobbynode/lobbynode/fsm/key"
-	"github.com/lobbynode/lobbynode/fsm/pb"
 	"github.com/lobbynode/lobbynode/fsm/queue"
 	"github.com/lobbynode/lobbynode/fsm/refuse"
 	"github.com/lobbynode/lobbynode/internal/gateway/entity"
 	"github.com/lobbynode/lobbynode/internal/gateway/fault"
 	"github.com/lobbynode/lobbynode/internal/gateway/rpc"
-	"github.com/lobbynode/lobbynode/internal/matcher"
 	"github.com/lobbynode/lobbynode/internal/refusal"
 )
 
 const (
-	// format is the first whose leaders send a queue's sub-rows to other nodes.
+	// format is the first in which queues have partitions, whose sub-rows any node can watch.
 	format = 2
 	// maxWatchers is how many queues one node streams at once.
 	maxWatchers = 256
 	// checkEvery lets two renewals of a matcher's lease fail.
 	checkEvery = queue.MatcherLease * 3 / 10
-	// leastTick is how far the clock must have moved to be news by itself. A queue's row changes with
-	// each proposal, and a matcher that heard of its own would never rest.
-	leastTick = 500 * time.Millisecond
-	// pageBytes of rows end a message, which keeps it within what gRPC clients take by default.
-	pageBytes = 256 << 10
 )
 
 // WatchQueue streams a queue from the node's copy of it. A slow caller skips states, so
@@ -45,146 +35,77 @@ func (h *Handlers) WatchQueue(ctx context.Context, c *rpc.Call, req *lobbyv1.Wat
 	if h.watchers.Add(1) > maxWatchers {
 		return refusal.New(refuse.Overloaded, "this node already has %d streams of queues, which is the limit; use another", maxWatchers)
 	}
-	s := &stream{Handlers: h, call: c, request: req, send: send}
-	if err := s.check(ctx); err != nil {
+	shape, err := h.check(ctx, c, req)
+	if err != nil {
 		return err
 	}
+	var checking sync.WaitGroup
+	defer checking.Wait()
+	ctx, end := context.WithCancelCause(ctx)
+	defer end(nil)
+	shapes := make(chan *lobbyv1.MatchShape)
+	checking.Go(func() { end(h.keepChecking(ctx, c, req, shapes)) })
+
 	rows := watch.NewSet(h.Rows)
 	defer rows.Close()
-	rows.Add(key.Queue(req.Mode))
-	checks := time.NewTicker(checkEvery)
-	defer checks.Stop()
-	for {
-		var err error
+	for _, k := range key.Queues(req.Mode) {
+		rows.Add(k)
+	}
+	for s := newStream(send); err == nil; {
 		select {
 		case <-rows.Changed():
-			for _, state := range rows.Take() {
-				err = s.show(state, false)
-			}
-		case <-checks.C:
-			if err = s.check(ctx); err == nil && s.shown != nil {
-				err = s.show(s.shown, true)
-			}
+			s.take(rows.Take())
+			err = s.show(shape, false)
+		case shape = <-shapes:
+			err = s.show(shape, true)
 		case <-ctx.Done():
-			err = ctx.Err()
+			err = context.Cause(ctx)
 		}
+	}
+	return err
+}
+
+// keepChecking passes on the outcome of each check until one fails. It runs beside the stream,
+// as a check is slow while a shard is down.
+func (h *Handlers) keepChecking(ctx context.Context, c *rpc.Call, req *lobbyv1.WatchQueueRequest, shapes chan<- *lobbyv1.MatchShape) error {
+	for checks := time.Tick(checkEvery); ; {
+		select {
+		case <-checks:
+		case <-ctx.Done():
+			return ctx.Err()
+		}
+		shape, err := h.check(ctx, c, req)
 		if err != nil {
 			return err
 		}
+		select {
+		case shapes <- shape:
+		case <-ctx.Done():
+		}
 	}
-}
-
-// A stream is one call to watch a queue.
-type stream struct {
-	*Handlers
-	call    *rpc.Call
-	request *lobbyv1.WatchQueueRequest
-	send    func(*lobbyv1.WatchQueueResponse) error
-
-	shape *lobbyv1.MatchShape
-	// The caller has this state, under this shape, and has heard of this time.
-	shown      *watch.State
-	shownShape *lobbyv1.MatchShape
-	shownAt    fsm.Time
 }
 
 // check ends a stream whose key or mode has gone, or whose node is cut off, and keeps
 // its matcher connected.
-func (s *stream) check(ctx context.Context) error {
+func (h *Handlers) check(ctx context.Context, c *rpc.Call, req *lobbyv1.WatchQueueRequest) (*lobbyv1.MatchShape, error) {
 	ctx, cancel := context.WithTimeoutCause(ctx, rpc.DefaultTimeout, fault.ErrTimedOut)
 	defer cancel()
-	if err := s.Keys.Recheck(s.call.Credential); err != nil {
-		return err
+	if err := h.Keys.Recheck(c.Credential); err != nil {
+		return nil, err
 	}
-	if s.shape == nil {
-		if err := entity.NeedFormat(ctx, s.Cluster, format, "watching a queue"); err != nil {
-			return err
-		}
+	partitioned, err := h.partitioned(ctx)
+	if err == nil && !partitioned {
+		err = entity.NeedFormat(ctx, h.Cluster, format, "watching a queue")
 	}
-	mode, err := s.queuedMode(ctx, s.request.Mode, s.request.Matcher)
 	if err != nil {
-		return err
+		return nil, err
 	}
-	if s.shape = shapeView(mode); s.request.Matcher {
-		return s.Referee.Greet(ctx, mode.Name)
-	}
-	return nil
-}
-
-// show brings the caller's copy up to a state.
-func (s *stream) show(state *watch.State, evenIfSame bool) error {
-	changed, known := s.changes(state)
-	page, size := &lobbyv1.WatchQueueResponse{Now: span(state.Row.ReadAt)}, 0
-	if !known {
-		page.Replace, page.Shape, s.shown = true, s.shape, new(watch.State)
-	} else if len(changed) == 0 && !evenIfSame && state.Row.ReadAt < fsm.After(s.shownAt, leastTick) {
-		s.shown = state
-		return nil
-	}
-	for _, k := range changed {
-		if size >= pageBytes {
-			page.More = true
-			if err := s.pass(page); err != nil {
-				return err
-			}
-			page, size = &lobbyv1.WatchQueueResponse{Now: page.Now}, 0
-		}
-		before, after := s.shown.SubRow(k), state.SubRow(k)
-		if err := addChange(page, before, after); err != nil {
-			return err
-		}
-		size += len(k) + len(after.Data)
-	}
-	s.shown, s.shownShape, s.shownAt = state, s.shape, state.Row.ReadAt
-	return s.pass(page)
-}
-
-// changes returns the keys of the sub-rows that the caller lacks. If those are not known, it returns all.
-func (s *stream) changes(state *watch.State) (keys []fsm.Key, known bool) {
-	if s.shown != nil && proto.Equal(s.shape, s.shownShape) {
-		if keys, known = state.ChangedSince(s.shown.Mark()); known {
-			return slices.Compact(slices.Sorted(slices.Values(keys))), true
-		}
-	}
-	for row := range state.SubRows("") {
-		keys = append(keys, row.Key)
-	}
-	return keys, false
-}
-
-func (s *stream) pass(page *lobbyv1.WatchQueueResponse) error {
-	if err := s.send(page); err != nil {
-		return refusal.New(fault.Canceled, "the stream broke: %v", err)
-	}
-	return nil
-}
-
-// addChange adds what became of one sub-row. A room's next attempt has the same key as its last.
-func addChange(page *lobbyv1.WatchQueueResponse, before, after fsm.Row) error {
-	var was, is string
-	err := matcher.ReadSubRow(before, func(_ string, t *pb.Ticket) {
-		if t != nil {
-			was = matcher.TicketID(t)
-		}
-	}, func(matchID string, _ *pb.BackfillRequest) {
-		if before.Exists() && !after.Exists() {
-			page.RemovedOpenings = append(page.RemovedOpenings, matchID)
-		}
-	})
+	mode, err := h.queuedMode(ctx, req.Mode, req.Matcher)
 	if err != nil {
-		return err
+		return nil, err
 	}
-	err = matcher.ReadSubRow(after, func(_ string, t *pb.Ticket) {
-		if t != nil {
-			is, page.Tickets = matcher.TicketID(t), append(page.Tickets, ticketView(t))
-		}
-	}, func(_ string, req *pb.BackfillRequest) {
-		if req != nil {
-			page.Openings = append(page.Openings, openingView(req))
-		}
-	})
-	if was != "" && was != is {
-		page.RemovedTickets = append(page.RemovedTickets, was)
+	if req.Matcher {
+		err = h.Referee.Greet(ctx, mode.Name)
 	}
-	return err
+	return shapeView(mode), err
 }
