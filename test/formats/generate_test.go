@@ -28,6 +28,7 @@ func TestWriteFixture(t *testing.T) {
 	node, fault := faulty(t)
 	l := start(t, rig.Config{Nodes: []rig.Spec{node}, Shards: fixtureLayout.Shards})
 	l.run("Restored.", "backup", "restore", l.save()) // A restore leaves a record.
+	l.run("is now 1s", "nodes", "election-timeout", "1s")
 	_, err := l.AddAgent(l.ctx, rig.Spec{})
 	l.check(err)
 	going := l.addHostOnNotice()
