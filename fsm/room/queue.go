@@ -27,6 +27,13 @@ func search(tx *fsm.Tx, r *pb.Room) {
 
 // enqueue begins an attempt. With `since`, it keeps the place of an earlier one.
 func enqueue(tx *fsm.Tx, r *pb.Room, since *int64) {
+	if sendTicket(tx, r, since) {
+		changed(tx, r)
+	}
+}
+
+// sendTicket is all that a move to another partition needs, which is no activity of the room's.
+func sendTicket(tx *fsm.Tx, r *pb.Room, since *int64) (sent bool) {
 	for _, m := range Members.All(tx, r) {
 		m.Accepted = false
 	}
@@ -34,14 +41,14 @@ func enqueue(tx *fsm.Tx, r *pb.Room, since *int64) {
 	t, whyNot := ticket(tx, r)
 	if t == nil {
 		backToWaiting(tx, r, whyNot)
-		return
+		return false
 	}
 	t.Since, t.BarredFrom = since, r.Search.BarredFrom
 	if partition := parties.Partition(t.Version, t.Traits); partition != r.Search.Partition && !queuesWholeInFormat1(tx) {
 		r.Search.Partition, t.Since, t.Waited = partition, nil, tx.Now()-r.Search.Began // That one has another clock.
 	}
 	tx.Send(queueOf(r), t)
-	changed(tx, r)
+	return true
 }
 
 func queueOf(r *pb.Room) fsm.Key { return key.Queue(r.Mode, r.Search.GetPartition()) }
@@ -97,6 +104,10 @@ func accept(tx *fsm.Tx, r *pb.Room, m *lobbyv1.AcceptMatchRequest) error {
 
 // returned puts the room back in its place, unless it is why the match failed.
 func returned(tx *fsm.Tx, r *pb.Room, m *pb.MatchNews) {
+	if m.MatchId == "" && m.Reason == "" { // Its queue has moved.
+		sendTicket(tx, r, &m.Since)
+		return
+	}
 	if m.Reason == reasons.AcceptTimeout && r.Search.AcceptBy != 0 {
 		blameLaggards(tx, r)
 		backToWaiting(tx, r, reasons.AcceptTimeout)
@@ -115,7 +126,7 @@ func requeue(tx *fsm.Tx, r *pb.Room, m *pb.Requeue) error {
 	case len(p.PlayerIds) > 0:
 		tx.Send(key.Player(p.PlayerIds[0]), m)
 	default:
-		enqueue(tx, r, &p.Since)
+		sendTicket(tx, r, &p.Since)
 	}
 	return nil
 }

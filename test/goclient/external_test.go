@@ -209,7 +209,7 @@ func refusedStreams(t *testing.T, c *rig.Cluster) {
 	key := must(c.Admin.Cluster().CreateKey(ctx, &lobbyv1.CreateKeyRequest{Name: "recorder", Role: "viewer"}))(t)
 	viewer := c.Admin.As(key.Secret)
 	_, builtin := c.Admin.Queues().ProposeMatches(ctx, &lobbyv1.ProposeMatchesRequest{Mode: "usual"})
-	full := &lobbyv1.Proposal{Tickets: slices.Repeat([]*lobbyv1.ProposedTicket{{TicketId: "gone.1"}}, 256)}
+	full := &lobbyv1.Proposal{Tickets: slices.Repeat([]*lobbyv1.ProposedTicket{{TicketId: "gone.1.1"}}, 256)}
 	tooMany := slices.Repeat([]*lobbyv1.Proposal{full}, 5)
 	_, large := c.Admin.Queues().ProposeMatches(ctx, &lobbyv1.ProposeMatchesRequest{Mode: "crowded", Proposals: tooMany})
 	if results := must(c.Admin.Propose(ctx, "crowded", tooMany))(t); len(results) != 5 || results[4].Refused != "stale" {

@@ -22,6 +22,8 @@ const (
 	leastTick = 500 * time.Millisecond
 	// pageBytes of rows end a message, which keeps it within what gRPC clients take by default.
 	pageBytes = 256 << 10
+	// firstWait outlasts an election, and is less than the silence at which clients give up.
+	firstWait = 10 * time.Second
 )
 
 // A stream shows a mode's partitions to one caller as one queue.
@@ -29,6 +31,7 @@ type stream struct {
 	send    func(*lobbyv1.WatchQueueResponse) error
 	sources map[fsm.Key]*source
 	clock   clock
+	began   time.Time
 
 	// The caller's copy is under this shape, and it has heard of this time.
 	shownShape *lobbyv1.MatchShape
@@ -45,7 +48,7 @@ type source struct {
 }
 
 func newStream(send func(*lobbyv1.WatchQueueResponse) error) *stream {
-	return &stream{send: send, sources: map[fsm.Key]*source{}, clock: newClock()}
+	return &stream{send: send, sources: map[fsm.Key]*source{}, clock: newClock(), began: time.Now()}
 }
 
 func (s *stream) take(states []*watch.State) {
@@ -64,9 +67,9 @@ func (s *stream) take(states []*watch.State) {
 }
 
 // show brings the caller's copy up to the latest states. The first message waits for every
-// partition, but only until one is due anyway, as a shard may be down.
+// partition, but not for ever, as a shard may be down.
 func (s *stream) show(shape *lobbyv1.MatchShape, due bool) error {
-	if s.shownShape == nil && len(s.sources) < key.Partitions && !due {
+	if s.shownShape == nil && len(s.sources) < key.Partitions && time.Since(s.began) < firstWait {
 		return nil
 	}
 	page, size := &lobbyv1.WatchQueueResponse{Now: span(s.clock.now)}, 0
