@@ -11,6 +11,7 @@ import (
 	"slices"
 	"strings"
 	"sync"
+	"sync/atomic"
 	"testing"
 
 	"github.com/lobbynode/lobbynode/api/lobbyv1"
@@ -21,14 +22,17 @@ import (
 // An inbox is a webhook endpoint.
 type inbox struct {
 	settings string
+	down     atomic.Bool
 	mu       sync.Mutex
 	bodies   map[string]string // by Webhook-Id, which is what a receiver deduplicates on
 }
 
 func newInbox(t *testing.T) *inbox {
 	box := &inbox{bodies: map[string]string{}}
-	server := httptest.NewServer(http.HandlerFunc(func(_ http.ResponseWriter, r *http.Request) {
-		if body, err := io.ReadAll(r.Body); err == nil {
+	server := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+		if box.down.Load() {
+			w.WriteHeader(http.StatusInternalServerError)
+		} else if body, err := io.ReadAll(r.Body); err == nil {
 			box.mu.Lock()
 			defer box.mu.Unlock()
 			box.bodies[r.Header.Get("Webhook-Id")] = string(body)

@@ -242,3 +242,14 @@ test("it shows a dead node, and outlasts the loss of its own", async (t) => {
   await nodeAction("revive", cluster.nodes[0]);
   await tab.sees(".top button", "Live");
 });
+
+test("an admin splits the shards", async (t) => {
+  const tab = await open(t);
+  await tab.signIn(cluster.key);
+  const shards = 2 * (await api("ClusterService/GetStatus")).shards.length;
+  await tab.go("8", "Shards and nodes");
+  await tab.button("Split shards…").press("Enter");
+  await tab.sees("dialog", new RegExp(`to ${shards}\\?.*cannot be joined again`));
+  await tab.button("Split shards").press("Enter");
+  await tab.sees("tr", new RegExp(`shard ${shards}.*leader.*\\d+%`));
+});
