@@ -49,13 +49,20 @@ type Meter struct {
 	averages map[fsm.Shard]average
 }
 
-type average struct {
-	load float64
-	at   time.Time
+// A Load is in cores.
+type Load struct {
+	// Matching is part of Total.
+	Total, Matching float64
 }
 
-func (a average) fadedBy(now time.Time) float64 {
-	return a.load * math.Exp(-now.Sub(a.at).Seconds()/window.Seconds())
+type average struct {
+	Load
+	at time.Time
+}
+
+func (a average) fadedBy(now time.Time) Load {
+	left := math.Exp(-now.Sub(a.at).Seconds() / window.Seconds())
+	return Load{a.Total * left, a.Matching * left}
 }
 
 // NewMeter returns a meter whose metrics have yet to be registered.
@@ -72,7 +79,11 @@ func (m *Meter) Add(shard fsm.Shard, work Work, took time.Duration) {
 	m.mu.Lock()
 	defer m.mu.Unlock()
 	now := time.Now()
-	m.averages[shard] = average{m.averages[shard].fadedBy(now) + took.Seconds()/window.Seconds(), now}
+	load, more := m.averages[shard].fadedBy(now), took.Seconds()/window.Seconds()
+	if load.Total += more; work == Matching {
+		load.Matching += more
+	}
+	m.averages[shard] = average{load, now}
 }
 
 // Parts returns this node's part of each shard's load.
@@ -81,19 +92,20 @@ func (m *Meter) Parts() (parts []*wire.Load) {
 	defer m.mu.Unlock()
 	now := time.Now()
 	for shard, a := range m.averages {
-		if load := a.fadedBy(now); load >= negligible {
-			parts = append(parts, &wire.Load{Shard: uint32(shard), Load: load})
+		if load := a.fadedBy(now); load.Total >= negligible {
+			parts = append(parts, &wire.Load{Shard: uint32(shard), Load: load.Total, Matching: load.Matching})
 		}
 	}
 	return parts
 }
 
 // Sum returns each shard's load, from the nodes' answers to a survey.
-func Sum(answers map[string]*wire.NodeInfo) map[fsm.Shard]float64 {
-	loads := map[fsm.Shard]float64{}
+func Sum(answers map[string]*wire.NodeInfo) map[fsm.Shard]Load {
+	loads := map[fsm.Shard]Load{}
 	for _, info := range answers {
 		for _, part := range info.GetLoads() {
-			loads[fsm.Shard(part.Shard)] += part.Load
+			sum := loads[fsm.Shard(part.Shard)]
+			loads[fsm.Shard(part.Shard)] = Load{sum.Total + part.Load, sum.Matching + part.Matching}
 		}
 	}
 	return loads

@@ -21,7 +21,7 @@ func TestAShardKeepsItsLoadThroughAHandoverAndLosesItWhenIdle(t *testing.T) {
 		}
 		want := func(when string, load float64) {
 			got := Sum(map[string]*wire.NodeInfo{"old": {Loads: old.Parts()}, "next": {Loads: next.Parts()}})
-			if math.Abs(got[1]-load) > 0.01 {
+			if math.Abs(got[1].Total-load) > 0.01 || math.Abs(got[1].Matching-load/4) > 0.01 {
 				t.Errorf("%s, the loads are %v; want %v", when, got, load)
 			}
 		}

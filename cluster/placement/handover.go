@@ -51,7 +51,7 @@ func (l *Leader) handOver(ctx context.Context, replicas map[fsm.Shard]*shard.Rep
 	for s, names := range successors {
 		if names = l.rankSuccessors(s, names, led); len(names) > 0 {
 			tried++
-			led[nodes.Holder(names[0])] += plan.Weight(loads[s])
+			led[nodes.Holder(names[0])] += plan.Weight(loads[s].Total)
 			handovers.Go(func() { l.handOverToFirst(ctx, s, replicas[s], names) })
 		}
 	}
@@ -59,7 +59,7 @@ func (l *Leader) handOver(ctx context.Context, replicas map[fsm.Shard]*shard.Rep
 }
 
 // weighWilling returns the weight of what each node leads, leaving out those that are stopping.
-func weighWilling(answers map[string]*wire.NodeInfo, loads map[fsm.Shard]float64) map[string]int {
+func weighWilling(answers map[string]*wire.NodeInfo, loads map[fsm.Shard]load.Load) map[string]int {
 	led := map[string]int{}
 	for id, info := range answers {
 		if info.Stopping {
@@ -67,7 +67,7 @@ func weighWilling(answers map[string]*wire.NodeInfo, loads map[fsm.Shard]float64
 		}
 		led[id] = 0
 		for _, leadership := range info.Led {
-			led[id] += plan.Weight(loads[fsm.Shard(leadership.Shard)])
+			led[id] += plan.Weight(loads[fsm.Shard(leadership.Shard)].Total)
 		}
 	}
 	return led

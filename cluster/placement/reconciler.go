@@ -195,7 +195,7 @@ func (r *reconciler) cluster(membership *pb.Membership, leaders []claim) plan.Cl
 	c := plan.ClusterOf(membership, func(id string) plan.Health { return r.health.of(time.Now(), id) })
 	loads := load.Sum(r.health.answers)
 	for s := range c.Shards {
-		c.Shards[s].Load = loads[fsm.Shard(s)]
+		c.Shards[s].Load, c.Shards[s].Matching = loads[fsm.Shard(s)].Total, loads[fsm.Shard(s)].Matching
 		c.Shards[s].Leader, c.Shards[s].Pinned = leaders[s].node, time.Since(r.handedOver[s]) < handoverRest
 	}
 	return c

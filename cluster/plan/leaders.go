@@ -34,15 +34,13 @@ func Handovers(c Cluster) (handovers []Handover) {
 	}
 	for {
 		chain := d.bestChain()
+		if chain == nil {
+			chain = d.matchingChain()
+		}
 		if chain == nil || len(handovers) > 0 && len(handovers)+len(chain) > AtOnce {
 			return handovers
 		}
-		for _, h := range chain {
-			g := &d.Shards[h.Shard]
-			d.led[g.Leader] -= Weight(g.Load)
-			d.led[h.To] += Weight(g.Load)
-			g.Leader, g.Pinned = h.To, true
-		}
+		d.follow(chain)
 		handovers = append(handovers, chain...)
 	}
 }
@@ -51,6 +49,15 @@ func Handovers(c Cluster) (handovers []Handover) {
 // a node that shares no shard with the first, and if it comes back, it trades a heavy
 // shard for a light one.
 type chain []Handover
+
+func (d *draft) follow(c chain) {
+	for _, h := range c {
+		g := &d.Shards[h.Shard]
+		d.led[g.Leader] -= Weight(g.Load)
+		d.led[h.To] += Weight(g.Load)
+		g.Leader, g.Pinned = h.To, true
+	}
+}
 
 // bestChain relieves the busiest node that can be relieved.
 func (d *draft) bestChain() chain {
@@ -61,7 +68,7 @@ func (d *draft) bestChain() chain {
 		if !slices.ContainsFunc(d.Nodes, func(to Node) bool { return to.eligible() && d.led[to.ID] < ceiling }) {
 			continue
 		}
-		if c := d.chainFrom(n.ID, ceiling); c != nil {
+		if c := d.chainFrom(n.ID, ceiling, func(chain) bool { return true }); c != nil {
 			return c
 		}
 	}
@@ -80,8 +87,8 @@ func (d *draft) ceiling(node string) int {
 	return d.led[node] - margin(measured)
 }
 
-// chainFrom finds the best of the shortest chains that relieve a node, and take no other over a ceiling.
-func (d *draft) chainFrom(from string, ceiling int) (best chain) {
+// chainFrom finds the best of the shortest allowed chains that relieve a node, and take no other over a ceiling.
+func (d *draft) chainFrom(from string, ceiling int, allowed func(chain) bool) (best chain) {
 	offers, seen := d.offers(), map[Handover]bool{}
 	var least outcome
 	for chains := []chain{nil}; len(chains) > 0 && best == nil; {
@@ -96,7 +103,7 @@ func (d *draft) chainFrom(from string, ceiling int) (best chain) {
 					continue
 				}
 				next := append(slices.Clone(c), h)
-				if o, useful := d.outcomeOf(from, next, ceiling); useful && (best == nil || o.compare(least) < 0) {
+				if o, useful := d.outcomeOf(from, next, ceiling); useful && (best == nil || o.compare(least) < 0) && allowed(next) {
 					best, least = next, o
 				}
 				if !seen[h] && h.To != from {

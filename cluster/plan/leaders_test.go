@@ -1,6 +1,7 @@
 package plan
 
 import (
+	"math"
 	"math/rand/v2"
 	"slices"
 	"testing"
@@ -58,10 +59,10 @@ func TestLeadersDoNotFollowLoadsThatWander(t *testing.T) {
 		means := make([]float64, len(w.Shards))
 		for i := range means {
 			means[i] = w.rng.ExpFloat64() / 5
-			w.Shards[i].Load = means[i]
+			w.Shards[i].Load, w.Shards[i].Matching = means[i], means[i]*math.Pow(w.rng.Float64(), 8)
 		}
 		before := slices.Max(w.loads())
-		if w.settle(); slices.Max(w.loads()) > before {
+		if w.settle(); slices.Max(w.loads()) > before+margin(before) {
 			w.Errorf("the busiest node had %d, and the nodes now have %v", before, w.loads())
 		}
 		// What was nearly worth doing may be done, but is never undone.
@@ -82,17 +83,37 @@ func TestLeadersDoNotFollowLoadsThatWander(t *testing.T) {
 }
 
 // The exception is a shard that has more than half by itself.
-func TestNoNodeOfThreeLeadsOverHalfOfTwelveQueues(t *testing.T) {
-	forSeeds(t, func(seeded *world) {
-		loads := make([]float64, 5)
-		for range 12 {
-			loads[1+seeded.rng.IntN(4)] += 0.05
+func TestNoNodeOfThreeMatchesOverHalfOfTwelveQueues(t *testing.T) {
+	for _, each := range []struct{ shard, queue float64 }{{0, 0.0001}, {0.02, 0.0002}, {0.3, 0.001}, {0.1, 0.01}, {0.05, 0.05}} {
+		for spread := range 13 * 13 * 13 {
+			queues := []int{0, spread % 13, spread / 13 % 13, spread / 169, 0}
+			if queues[4] = 12 - queues[1] - queues[2] - queues[3]; queues[4] < 0 {
+				continue
+			}
+			w := threeNodes(t, 0, each.shard, each.shard, each.shard, each.shard)
+			for i, n := range queues {
+				w.Shards[i].Matching = float64(n) * each.queue
+				w.Shards[i].Load += w.Shards[i].Matching
+			}
+			w.settle()
+			led := map[string]int{}
+			for i, g := range w.Shards {
+				led[g.Leader] += queues[i]
+			}
+			if max(led["n0"], led["n1"], led["n2"]) > max(6, slices.Max(queues)) {
+				t.Fatalf("with loads of %+v, shards that have %v queues leave the nodes with %v", each, queues, led)
+			}
 		}
-		w := threeNodes(seeded.T, loads...)
-		if w.settle(); slices.Max(w.loads()) > max(300, Weight(slices.Max(loads)))+idle {
-			w.Errorf("shards with %v leave the nodes with %v", loads, w.loads())
+	}
+}
+
+func TestOneQueueMovesNoLeader(t *testing.T) {
+	for i := 1; i < 5; i++ {
+		w := threeNodes(t, make([]float64, 5)...)
+		if w.Shards[i].Load, w.Shards[i].Matching = 0.005, 0.004; len(Handovers(w.Cluster)) > 0 {
+			t.Errorf("a queue in shard %d causes %v", i, Handovers(w.Cluster))
 		}
-	})
+	}
 }
 
 func TestWhenASplitIsAdvisable(t *testing.T) {

@@ -52,8 +52,8 @@ type Shard struct {
 	Forking bool
 	// Pinned keeps its leader where it is.
 	Pinned bool
-	// Load is how much of a core it takes to lead.
-	Load float64
+	// Load is how much of a core it takes to lead, and Matching is its matchers' part of that.
+	Load, Matching float64
 }
 
 // A Cluster is all that a plan depends on.

@@ -4,6 +4,7 @@ import (
 	"fmt"
 	"slices"
 
+	"github.com/lobbynode/lobbynode/cluster/load"
 	"github.com/lobbynode/lobbynode/cluster/plan"
 	"github.com/lobbynode/lobbynode/fsm"
 	"github.com/lobbynode/lobbynode/fsm/nodes"
@@ -45,7 +46,7 @@ func (s *Shard) HasQuorum() bool {
 }
 
 // interpret adds what follows from the nodes' accounts and the membership together.
-func (c *Cluster) interpret(membership *pb.Membership, loads map[fsm.Shard]float64) {
+func (c *Cluster) interpret(membership *pb.Membership, loads map[fsm.Shard]load.Load) {
 	c.Voters, c.ElectionTimeout = int(membership.Voters), nodes.ElectionTimeout(membership)
 	for i, set := range membership.Shards {
 		s := &c.Shards[i]
@@ -58,7 +59,7 @@ func (c *Cluster) interpret(membership *pb.Membership, loads map[fsm.Shard]float
 		n.State, n.Needed = n.state(nodes.Find(membership, n.ID)), c.needs(n.ID)
 		for _, s := range c.Shards {
 			if s.Leader == n.ID {
-				n.Leaders, n.Load = n.Leaders+1, n.Load+s.Load
+				n.Leaders, n.Load = n.Leaders+1, n.Load+s.Load.Total
 			}
 		}
 	}
@@ -88,7 +89,8 @@ func (c *Cluster) planned(membership *pb.Membership) plan.Cluster {
 		return plan.Down
 	})
 	for i, s := range c.Shards {
-		planned.Shards[i].Leader, planned.Shards[i].Load = s.Leader, s.Load
+		g := &planned.Shards[i]
+		g.Leader, g.Load, g.Matching = s.Leader, s.Load.Total, s.Load.Matching
 	}
 	return planned
 }

@@ -8,6 +8,7 @@ import (
 	"time"
 
 	"github.com/lobbynode/lobbynode/api/lobbyv1"
+	"github.com/lobbynode/lobbynode/cluster/load"
 	"github.com/lobbynode/lobbynode/fsm"
 )
 
@@ -67,7 +68,7 @@ type Shard struct {
 	Term             uint64
 	Gauges           map[fsm.Gauge]int
 	// Load is how much of a core it takes to lead.
-	Load float64
+	Load load.Load
 	// Outbox counts the batches that other shards have yet to acknowledge.
 	Outbox int
 	// Format is the one in use, as the leader has it.

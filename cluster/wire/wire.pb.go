@@ -1243,9 +1243,11 @@ func (x *NodeInfo) GetLoads() []*Load {
 
 // Load is one node's part of a shard's load. It outlasts that node's leadership.
 type Load struct {
-	state         protoimpl.MessageState `protogen:"open.v1"`
-	Shard         uint32                 `protobuf:"varint,1,opt,name=shard,proto3" json:"shard,omitempty"`
-	Load          float64                `protobuf:"fixed64,2,opt,name=load,proto3" json:"load,omitempty"`
+	state protoimpl.MessageState `protogen:"open.v1"`
+	Shard uint32                 `protobuf:"varint,1,opt,name=shard,proto3" json:"shard,omitempty"`
+	Load  float64                `protobuf:"fixed64,2,opt,name=load,proto3" json:"load,omitempty"`
+	// How much of that is matching.
+	Matching      float64 `protobuf:"fixed64,3,opt,name=matching,proto3" json:"matching,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -1290,6 +1292,13 @@ func (x *Load) GetShard() uint32 {
 func (x *Load) GetLoad() float64 {
 	if x != nil {
 		return x.Load
+	}
+	return 0
+}
+
+func (x *Load) GetMatching() float64 {
+	if x != nil {
+		return x.Matching
 	}
 	return 0
 }
@@ -1940,10 +1949,11 @@ const file_cluster_wire_wire_proto_rawDesc = "" +
 	"\x03led\x18\x05 \x03(\v2\x19.lobby.cluster.LeadershipR\x03led\x12)\n" +
 	"\x05store\x18\x06 \x01(\v2\x13.lobby.v1.NodeStoreR\x05store\x12\x18\n" +
 	"\arunning\x18\a \x01(\rR\arunning\x12)\n" +
-	"\x05loads\x18( \x03(\v2\x13.lobby.cluster.LoadR\x05loads\"0\n" +
+	"\x05loads\x18( \x03(\v2\x13.lobby.cluster.LoadR\x05loads\"L\n" +
 	"\x04Load\x12\x14\n" +
 	"\x05shard\x18\x01 \x01(\rR\x05shard\x12\x12\n" +
-	"\x04load\x18\x02 \x01(\x01R\x04load\"\x82\x01\n" +
+	"\x04load\x18\x02 \x01(\x01R\x04load\x12\x1a\n" +
+	"\bmatching\x18\x03 \x01(\x01R\bmatching\"\x82\x01\n" +
 	"\n" +
 	"Leadership\x12\x14\n" +
 	"\x05shard\x18\x01 \x01(\rR\x05shard\x12\x12\n" +

@@ -42,7 +42,7 @@ func (h *Nodes) GetStatus(ctx context.Context, _ *rpc.Call, _ *lobbyv1.GetStatus
 func shardView(s status.Shard) *lobbyv1.Shard {
 	shard := &lobbyv1.Shard{
 		Id: int32(s.Shard), Leader: s.Leader, Voters: s.Voters, Term: s.Term, HashesAgree: s.Agree, Outbox: int32(s.Outbox),
-		Joining: s.Joining, Leaving: s.Leaving, Load: s.Load,
+		Joining: s.Joining, Leaving: s.Leaving, Load: s.Load.Total,
 	}
 	for _, r := range s.Replicas {
 		shard.Replicas = append(shard.Replicas, &lobbyv1.Replica{NodeId: r.Node, Applied: r.Applied, Hash: fmt.Sprintf("%016x", r.Hash)})
