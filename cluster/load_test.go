@@ -33,4 +33,10 @@ func TestABusyShardIsLedByANodeThatLeadsNoOther(t *testing.T) {
 	if want := "3 of the 5 data shards have a load of 50% or more"; s.SplitAdvice != want {
 		t.Errorf("the advice is %q, want %q", s.SplitAdvice, want)
 	}
+
+	f.must(nodes[0].Split(f.ctx, 5))
+	after := f.calm()
+	if parent, child := after.Shards[busy].Load.Total, after.Shards[busy+5].Load.Total; child < 1 || parent > 0.6*s.Shards[busy].Load.Total {
+		t.Errorf("a load of %v is divided into %v and %v", s.Shards[busy].Load, parent, child)
+	}
 }

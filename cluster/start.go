@@ -155,6 +155,7 @@ func (n *Node) assemble(shardMetrics *shard.Metrics, placementMetrics *placement
 			before := n.Layout()
 			n.router.SetMembership(m)
 			if n.replicas.Wake(); m.Splitting && n.Layout() != before {
+				n.meter.Split(before)
 				n.noteSplit()
 			}
 		},

@@ -86,6 +86,19 @@ func (m *Meter) Add(shard fsm.Shard, work Work, took time.Duration) {
 	m.averages[shard] = average{load, now}
 }
 
+// Split shares each data shard's load with its child. Otherwise the parents would look as
+// busy as before for a while, and a second split would be advised.
+func (m *Meter) Split(before fsm.Layout) {
+	m.mu.Lock()
+	defer m.mu.Unlock()
+	for _, parent := range before.All() {
+		if a, known := m.averages[parent]; known && parent != fsm.Control {
+			a.Total, a.Matching = a.Total/2, a.Matching/2
+			m.averages[parent], m.averages[before.Child(parent)] = a, a
+		}
+	}
+}
+
 // Parts returns this node's part of each shard's load.
 func (m *Meter) Parts() (parts []*wire.Load) {
 	m.mu.Lock()

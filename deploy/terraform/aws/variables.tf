@@ -139,7 +139,7 @@ variable "server_volume_gb" {
 }
 
 variable "shards" {
-  description = "The number of data shards. It is fixed once the cluster exists."
+  description = "The number of data shards to begin with. Leave it as it is after `lobbynode shards split`."
   type        = number
   default     = 12
 

@@ -127,7 +127,7 @@ variable "allow_plain_http" {
 }
 
 variable "shards" {
-  description = "The number of data shards. It is fixed once the cluster exists."
+  description = "The number of data shards to begin with. Leave it as it is after `lobbynode shards split`."
   type        = number
   default     = 8
 
