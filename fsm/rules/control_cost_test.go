@@ -49,9 +49,9 @@ func TestAJourneyHurriesTheControlShardLittle(t *testing.T) {
 		}
 		return float64(s.hurried) / journeys
 	}
-	// A small pool has its claim, the end of its server and the start of the next.
+	// A small pool has its claim and the news of that, the end of its server and the start of the next.
 	before, small, large := perJourney(1, 2), perJourney(fsm.Format, 2), perJourney(fsm.Format, 40)
-	if t.Logf("%v, %v and %v", before, small, large); small > 3 || large > before/8 {
+	if t.Logf("%v, %v and %v", before, small, large); small > 4 || large > before/8 {
 		t.Errorf("a journey hurries it %v times with a small pool and %v with a large one, and %v in format 1", small, large, before)
 	}
 }
