@@ -31,6 +31,7 @@ func (g *growth) splitPlayers(ctx context.Context) error {
 	g.found.Split = nil
 	got := &split{Players: g.large}
 	err := g.onAnyCluster(ctx, members, defaultShards, growthGame(time.Hour), func(l *lobby) (err error) {
+		l.mayElect = true // Leaders follow the load, and then the new shards.
 		if err := (&population{lobby: l, name: "players"}).grow(ctx, g.large, flood); err != nil {
 			return err
 		}
@@ -38,7 +39,7 @@ func (g *growth) splitPlayers(ctx context.Context) error {
 		if err := l.Apply(ctx, growthGame(g.lease)); err != nil {
 			return err
 		}
-		got.survival, err = g.survive(ctx, l, func(ctx context.Context) error { return g.callThroughSplit(ctx, l, got) })
+		got.survival, err = g.outlast(ctx, l, func(ctx context.Context) error { return g.callThroughSplit(ctx, l, got) })
 		return verify(ctx, err, l.agreed)
 	})
 	if err != nil {
@@ -52,7 +53,7 @@ func (g *growth) splitPlayers(ctx context.Context) error {
 
 // callThroughSplit has players leave and rejoin their rooms, with no retry to hide a failure.
 func (g *growth) callThroughSplit(ctx context.Context, l *lobby, got *split) error {
-	callers := &population{lobby: &lobby{Cluster: l.Cluster}, name: "callers"}
+	callers := &population{lobby: &lobby{Cluster: l.Cluster, mayElect: true}, name: "callers"}
 	for _, node := range l.Nodes {
 		c, err := l.Client(client.Options{Key: l.RootKey, RetryFor: time.Nanosecond}, node)
 		if err != nil {

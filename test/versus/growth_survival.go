@@ -40,18 +40,9 @@ type survival struct {
 	Slowest float64 `json:"slowest_heartbeat_ms"`
 }
 
-// outlast is [growth.survive], and also fails if a leader changes.
-func (g *growth) outlast(ctx context.Context, l *lobby, hardship check) (survived survival, err error) {
-	err = steadily(ctx, l, func() error {
-		survived, err = g.survive(ctx, l, hardship)
-		return err
-	})
-	return survived, err
-}
-
-// survive has new players renew their leases all through a hard moment. It fails if one
-// of them expires.
-func (g *growth) survive(ctx context.Context, l *lobby, hardship check) (survival, error) {
+// outlast has new players renew their leases all through a hard moment. It fails if one
+// of them expires, or if a leader changes.
+func (g *growth) outlast(ctx context.Context, l *lobby, hardship check) (survival, error) {
 	living := &population{lobby: l, name: "living"}
 	if err := living.grow(ctx, g.living, flood); err != nil {
 		return survival{}, err
@@ -64,9 +55,11 @@ func (g *growth) survive(ctx context.Context, l *lobby, hardship check) (surviva
 		slowest[i] = max(slowest[i], time.Since(began))
 		return err
 	}
-	err := during(ctx, len(parties), g.renew, beat, hardship)
-	if err == nil {
-		err = populate.Each(ctx, len(parties), beat)
-	}
+	err := steadily(ctx, l, func() error {
+		if err := during(ctx, len(parties), g.renew, beat, hardship); err != nil {
+			return err
+		}
+		return populate.Each(ctx, len(parties), beat)
+	})
 	return survival{g.living, g.lease.Seconds(), slices.Max(slowest).Seconds() * 1000}, err
 }

@@ -36,6 +36,8 @@ type lobby struct {
 	*rig.Cluster
 	layout  fsm.Layout
 	clients []*client.Client
+	// mayElect lets leaders change under a load, whose rate is then no figure.
+	mayElect bool
 	// closers end the clients and the simulated hosts.
 	closers []func()
 	// These are as in common.
@@ -119,6 +121,9 @@ func (l *lobby) counts(ctx context.Context, sessions, rooms int) error {
 }
 
 func (l *lobby) terms(ctx context.Context) (sum uint64, err error) {
+	if l.mayElect {
+		return 0, nil
+	}
 	err = await(ctx, func(ctx context.Context) error {
 		status, err := l.Status(ctx)
 		sum = status.GetControl().GetTerm()
