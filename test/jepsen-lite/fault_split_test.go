@@ -51,6 +51,11 @@ func TestSplits(t *testing.T) {
 	stopWorkloads := r.startWorkloads()
 	r.sleep(5 * time.Second)
 	for i, round := range splittingRounds() {
+		// A split waits for moves, and a move for the voter that the round cuts off.
+		if err := r.awaitSettled(); err != nil {
+			t.Errorf("the cluster did not settle before round %d: %v", i, err)
+			break
+		}
 		if !r.play(round, fmt.Sprint(i)) {
 			break
 		}
@@ -159,9 +164,6 @@ func (t *trial) keepReviving(ctx context.Context, n *rig.Node, steps []faultpoin
 
 // splitWithoutOne keeps a node down until the others have compacted the fork out of their logs.
 func splitWithoutOne(t *trial) (func() error, error) {
-	if err := t.awaitWhole(); err != nil {
-		return nil, err
-	}
 	parent := t.dataShard()
 	nodes := t.lineUp(parent)
 	voters := nodes[:t.voters.Load()]
