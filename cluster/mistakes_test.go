@@ -95,3 +95,14 @@ func TestRotationWithTheWrongFileCanBeCorrected(t *testing.T) {
 	cfg.Secret = old
 	f.refused(cfg, "secret is not the one")
 }
+
+func TestANodeWithNoClusterStepsDown(t *testing.T) {
+	f := newFixture(t)
+	n := f.start(f.config(3))
+	n.StepDown()
+	select {
+	case <-n.steppedDown:
+	case <-f.ctx.Done():
+		t.Errorf("it never stepped down: %v", n.Err())
+	}
+}

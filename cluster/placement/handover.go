@@ -42,6 +42,9 @@ func (l *Leader) handOver(ctx context.Context, replicas map[fsm.Shard]*shard.Rep
 			peers = append(peers, nodes.Holders(successors[s])...)
 		}
 	}
+	if len(peers) == 0 { // It may not even have a cluster to survey.
+		return 0
+	}
 	slices.Sort(peers)
 	answers := l.cfg.Surveyor.Survey(ctx, append(slices.Compact(peers), l.cfg.Node))
 	loads := load.Sum(answers)
