@@ -5,7 +5,7 @@ import (
 	"time"
 
 	"github.com/lobbynode/lobbynode/fsm"
-	"github.com/lobbynode/lobbynode/shard/cadence"
+	"github.com/lobbynode/lobbynode/transport/cadence"
 )
 
 // measureInterval is the precision of an outbox's age.

@@ -6,7 +6,7 @@ import (
 
 	"github.com/hashicorp/raft"
 
-	"github.com/lobbynode/lobbynode/shard/cadence"
+	"github.com/lobbynode/lobbynode/transport/cadence"
 )
 
 // monitorInterval is how often something that is under way is checked.

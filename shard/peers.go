@@ -6,7 +6,7 @@ import (
 	"sync"
 	"time"
 
-	"github.com/lobbynode/lobbynode/shard/cadence"
+	"github.com/lobbynode/lobbynode/transport/cadence"
 )
 
 // beatLife is how long a beat vouches for its sender. One may go missing, and Raft's

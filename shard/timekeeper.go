@@ -8,7 +8,7 @@ import (
 	"github.com/hashicorp/raft"
 
 	"github.com/lobbynode/lobbynode/fsm/nodes"
-	"github.com/lobbynode/lobbynode/shard/cadence"
+	"github.com/lobbynode/lobbynode/transport/cadence"
 )
 
 const (

@@ -11,8 +11,8 @@ import (
 	"github.com/hashicorp/raft"
 
 	"github.com/lobbynode/lobbynode/fsm/nodes"
-	"github.com/lobbynode/lobbynode/shard/cadence"
 	"github.com/lobbynode/lobbynode/shard/tally"
+	"github.com/lobbynode/lobbynode/transport/cadence"
 )
 
 // counted counts the writes to the connections that a replica dials.

@@ -10,7 +10,7 @@ import (
 	"sync"
 	"time"
 
-	"github.com/lobbynode/lobbynode/shard/cadence"
+	"github.com/lobbynode/lobbynode/transport/cadence"
 )
 
 const (

@@ -9,7 +9,7 @@ import (
 	"github.com/lobbynode/lobbynode/api/lobbyv1"
 	"github.com/lobbynode/lobbynode/cluster/discovery"
 	"github.com/lobbynode/lobbynode/cluster/wire"
-	"github.com/lobbynode/lobbynode/shard/cadence"
+	"github.com/lobbynode/lobbynode/transport/cadence"
 )
 
 const (

@@ -20,7 +20,7 @@ import (
 	"github.com/lobbynode/lobbynode/fsm"
 	"github.com/lobbynode/lobbynode/fsm/nodes"
 	"github.com/lobbynode/lobbynode/shard"
-	"github.com/lobbynode/lobbynode/shard/cadence"
+	"github.com/lobbynode/lobbynode/transport/cadence"
 )
 
 // Replicas are those that this node holds.

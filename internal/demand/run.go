@@ -15,7 +15,7 @@ import (
 	"github.com/lobbynode/lobbynode/fsm/key"
 	"github.com/lobbynode/lobbynode/fsm/pb"
 	"github.com/lobbynode/lobbynode/fsm/settings"
-	"github.com/lobbynode/lobbynode/shard/cadence"
+	"github.com/lobbynode/lobbynode/transport/cadence"
 )
 
 const assessEvery = 2 * time.Second

@@ -37,7 +37,7 @@ import (
 	"github.com/lobbynode/lobbynode/internal/store/collect"
 	"github.com/lobbynode/lobbynode/internal/store/copies"
 	"github.com/lobbynode/lobbynode/internal/store/disk"
-	"github.com/lobbynode/lobbynode/shard/cadence"
+	"github.com/lobbynode/lobbynode/transport/cadence"
 )
 
 // DefaultRateMiB is the default of --store-rate. It takes about half of a core, and less than a
