@@ -146,6 +146,11 @@ func (n *Node) RenewUnhurried(ctx context.Context, k fsm.Key, epoch uint64) (fsm
 	return n.router.RenewUnhurried(ctx, k, epoch)
 }
 
+// RenewInPassing renews a lease that has seconds to spare. See [routing.Router.RenewInPassing].
+func (n *Node) RenewInPassing(ctx context.Context, k fsm.Key, epoch uint64) error {
+	return n.router.RenewInPassing(ctx, k, epoch)
+}
+
 // Ready waits for every shard to answer. See [routing.Router.Ready].
 func (n *Node) Ready(ctx context.Context) error { return n.router.Ready(ctx) }
 

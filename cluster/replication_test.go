@@ -177,6 +177,22 @@ func TestUnhurriedRenewalsShareEntries(t *testing.T) {
 	}
 }
 
+func TestARenewalInPassingIsInTheLogWhenItReturns(t *testing.T) {
+	f := newFixture(t)
+	n := f.found(1)[0]
+	f.must(n.RenewInPassing(f.ctx, two, 1)) // A shard with no deadline has no entries to ride on.
+	f.add(n, two, &tally.Add{Ttl: int64(time.Hour)})
+	var last fsm.Time
+	for i, epoch := range []uint64{1, 2, 1} {
+		f.must(n.RenewInPassing(f.ctx, two, epoch))
+		row, err := n.Get(f.ctx, two)
+		if f.must(err); (row.Renewed > last) != (epoch == 1) {
+			t.Errorf("renewal %d, in epoch %d, took the lease from %d to %d", i, epoch, last, row.Renewed)
+		}
+		last = row.Renewed
+	}
+}
+
 func TestLeaseLapsesOnAnIdleShardUnlessRenewed(t *testing.T) {
 	f := newFixture(t)
 	n := f.found(1)[0]

@@ -115,6 +115,9 @@ func (s *server) serveLeader(ctx context.Context, r *shard.Replica, req *wire.Re
 		answer, err := r.Call(ctx, kind.Call)
 		return &wire.Reply{Answer: answer}, err
 	case *wire.Request_Renew:
+		if kind.Renew.RideAlong {
+			return new(wire.Reply), r.RenewInPassing(ctx, kind.Renew.Renewals)
+		}
 		rows, renewed, err := r.Renew(ctx, kind.Renew.Renewals)
 		return &wire.Reply{Page: wire.EncodeRows(rows), Renewed: renewed}, err
 	case *wire.Request_Deliver:

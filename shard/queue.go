@@ -30,6 +30,8 @@ type request struct {
 	key      fsm.Key
 	subRows  []fsm.Key
 	size     int
+	// ridesAlong is for renewals that can wait for an entry, and need no results.
+	ridesAlong bool
 
 	// Guarded by the queue's lock.
 	added               time.Time
@@ -87,6 +89,8 @@ type queue struct {
 	acks                                        []*pb.Ack
 	// urgentAck says that a call waits for one of those to be in the log.
 	urgentAck bool
+	// urgentRenewals says that some do not ride along, or were more than the last entry took.
+	urgentRenewals bool
 	// proposed holds the calls that await answers, by call ID. A call and its
 	// retries can wait together.
 	proposed map[string][]*request
@@ -115,6 +119,7 @@ func (q *queue) add(r *request) error {
 		l.push(r)
 	case r.renewals != nil:
 		q.renewals.push(r)
+		q.urgentRenewals = q.urgentRenewals || !r.ridesAlong
 	case r.delivery != nil:
 		q.deliveries.push(r)
 	default:
@@ -175,10 +180,12 @@ func (q *queue) acknowledge(to fsm.Shard, seq uint64, urgent bool) {
 	q.added.raise()
 }
 
-func (q *queue) waiting() (requests, acks bool) {
+// waiting reports whether anything needs an entry now, and whether anything can ride on a later one.
+func (q *queue) waiting() (requests, riders bool) {
 	q.mu.Lock()
 	defer q.mu.Unlock()
-	return q.urgentAck || len(q.calls.requests)+len(q.ongoing.requests)+len(q.renewals.requests)+len(q.deliveries.requests)+len(q.reads.requests) > 0, len(q.acks) > 0
+	return q.urgentAck || q.urgentRenewals || len(q.calls.requests)+len(q.ongoing.requests)+len(q.deliveries.requests)+len(q.reads.requests) > 0,
+		len(q.acks)+len(q.renewals.requests) > 0
 }
 
 // setBacklog records the length of one outbox, and returns that of all.
@@ -200,7 +207,7 @@ func (q *queue) take() batch {
 	q.mu.Lock()
 	defer q.mu.Unlock()
 	b := batch{&pb.Entry{Acks: q.acks}, q.renewals.take(), q.deliveries.take(), q.reads.take()}
-	q.acks, q.urgentAck = nil, false
+	q.acks, q.urgentAck, q.urgentRenewals = nil, false, len(q.renewals.requests) > 0
 	for _, r := range b.renewals {
 		b.entry.Renewals = append(b.entry.Renewals, r.renewals...)
 	}
@@ -231,9 +238,11 @@ func (b batch) finish(m *fsm.Machine, renewed []bool) {
 	}
 	for _, r := range b.renewals {
 		n := len(r.renewals)
-		r.rows, r.renewed, renewed = make([]fsm.Row, n), renewed[:n:n], renewed[n:]
-		for i, renewal := range r.renewals {
-			r.rows[i] = m.Get(fsm.Key(renewal.Key))
+		if r.renewed, renewed = renewed[:n:n], renewed[n:]; !r.ridesAlong {
+			r.rows = make([]fsm.Row, n)
+			for i, renewal := range r.renewals {
+				r.rows[i] = m.Get(fsm.Key(renewal.Key))
+			}
 		}
 		close(r.done)
 	}

@@ -1,11 +1,13 @@
 package shard
 
 import (
+	"slices"
 	"testing"
 	"testing/synctest"
 	"time"
 
 	"github.com/lobbynode/lobbynode/fsm"
+	"github.com/lobbynode/lobbynode/fsm/pb"
 	"github.com/lobbynode/lobbynode/shard/tally"
 )
 
@@ -34,6 +36,32 @@ func TestALeaderThatIsBehindTakesOnlyOngoingCalls(t *testing.T) {
 			must(t, q.add(queuedCall(here, false)))
 		}
 	})
+}
+
+func TestRenewalsThatRideAlongNeedNoEntryUntilOneIsFull(t *testing.T) {
+	q := newQueue(Limits{}.withDefaults(), layout)
+	add := func(renewals int, ridesAlong bool) {
+		r := renewalRequest(slices.Repeat([]*pb.Renewal{{Key: []byte(here), Epoch: 1}}, renewals))
+		r.ridesAlong = ridesAlong
+		must(t, q.add(r))
+	}
+	expect := func(urgent bool, taken int) {
+		t.Helper()
+		requests, riders := q.waiting()
+		if got := len(q.take().entry.Renewals); requests != urgent || riders != (taken > 0) || got != taken {
+			t.Errorf("urgent is %v, riders is %v, and the entry took %d renewals", requests, riders, got)
+		}
+	}
+	add(2, true)
+	expect(false, 2)
+	add(2, true)
+	add(1, false)
+	expect(true, 3)
+	add(laneRequests, true)
+	add(1, true)
+	expect(false, laneRequests)
+	expect(true, 1)
+	expect(false, 0)
 }
 
 func TestOngoingCallsAreBoundedToo(t *testing.T) {

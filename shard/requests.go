@@ -29,14 +29,26 @@ func (r *Replica) Call(ctx context.Context, e *pb.Envelope) (*pb.Answer, error) 
 }
 
 func (r *Replica) renewInLog(ctx context.Context, renewals []*pb.Renewal) ([]fsm.Row, []bool, error) {
-	req := &request{renewals: renewals}
-	for _, renewal := range renewals {
-		req.size += max(len(renewal.Key), laneBytes/laneRequests) // Each counts as a request.
-	}
+	req := renewalRequest(renewals)
 	if err := r.await(ctx, req); err != nil {
 		return nil, nil, err
 	}
 	return req.rows, req.renewed, nil
+}
+
+// RenewInPassing renews leases in the next entry, and does not bring that forward. It is at most a tick away.
+func (r *Replica) RenewInPassing(ctx context.Context, renewals []*pb.Renewal) error {
+	req := renewalRequest(renewals)
+	req.ridesAlong = true
+	return r.await(ctx, req)
+}
+
+func renewalRequest(renewals []*pb.Renewal) *request {
+	req := &request{renewals: renewals}
+	for _, renewal := range renewals {
+		req.size += max(len(renewal.Key), laneBytes/laneRequests) // Each counts as a request.
+	}
+	return req
 }
 
 // Receive applies batches from another shard, and returns the last that this

@@ -17,7 +17,7 @@ import (
 
 const (
 	// tickInterval is the most log time that a failover can lose, and the longest
-	// that an acknowledgement waits for an entry to ride on.
+	// that an acknowledgement or a renewal waits for an entry to ride on.
 	tickInterval = 250 * time.Millisecond
 	// While the next deadline is distant, such as the end of a match's retention, entries come
 	// only as often as the clock needs: it counts at most fsm.MaxElapsed between two.
@@ -157,7 +157,7 @@ func (t *term) run() error {
 // nextEntry returns how soon an entry is needed. A shard with no requests,
 // deadlines or acknowledgements writes nothing.
 func (t *term) nextEntry() (wait time.Duration, needed bool) {
-	requests, acks := t.queue.waiting()
+	requests, riders := t.queue.waiting()
 	if requests {
 		return 0, true
 	}
@@ -165,10 +165,10 @@ func (t *term) nextEntry() (wait time.Duration, needed bool) {
 	t.r.state.read(func(m *fsm.Machine) { deadline, now = m.NextDeadline(), m.Now() })
 	switch {
 	case deadline == 0:
-		return tickInterval - time.Since(t.proposed), acks
+		return tickInterval - time.Since(t.proposed), riders
 	case deadline <= now: // More were due than one entry fires.
 		return 0, true
-	case time.Duration(deadline-now) > distantDeadline && !acks:
+	case time.Duration(deadline-now) > distantDeadline && !riders:
 		return slowTickInterval - time.Since(t.proposed), true
 	}
 	return min(max(time.Duration(deadline-now), minTickInterval), tickInterval) - time.Since(t.proposed), true

@@ -805,8 +805,10 @@ func (*Request_Compare) isRequest_Kind() {}
 
 // Renewals are answered with a page of their rows, and whether each was accepted.
 type Renewals struct {
-	state         protoimpl.MessageState `protogen:"open.v1"`
-	Renewals      []*pb.Renewal          `protobuf:"bytes,1,rep,name=renewals,proto3" json:"renewals,omitempty"`
+	state    protoimpl.MessageState `protogen:"open.v1"`
+	Renewals []*pb.Renewal          `protobuf:"bytes,1,rep,name=renewals,proto3" json:"renewals,omitempty"`
+	// They cause no entry, but wait for the next, and their reply needs no rows.
+	RideAlong     bool `protobuf:"varint,2,opt,name=ride_along,json=rideAlong,proto3" json:"ride_along,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -846,6 +848,13 @@ func (x *Renewals) GetRenewals() []*pb.Renewal {
 		return x.Renewals
 	}
 	return nil
+}
+
+func (x *Renewals) GetRideAlong() bool {
+	if x != nil {
+		return x.RideAlong
+	}
+	return false
 }
 
 type Scan struct {
@@ -1909,9 +1918,11 @@ const file_cluster_wire_wire_proto_rawDesc = "" +
 	" \x01(\v2\x15.lobby.state.PositionH\x00R\acompare\x12\x19\n" +
 	"\bsub_rows\x18\x18 \x03(\fR\asubRows\x12\x16\n" +
 	"\x06shards\x18\x19 \x01(\rR\x06shardsB\x06\n" +
-	"\x04kindJ\x04\b\x03\x10\x04\"<\n" +
+	"\x04kindJ\x04\b\x03\x10\x04\"[\n" +
 	"\bRenewals\x120\n" +
-	"\brenewals\x18\x01 \x03(\v2\x14.lobby.state.RenewalR\brenewals\"\x93\x01\n" +
+	"\brenewals\x18\x01 \x03(\v2\x14.lobby.state.RenewalR\brenewals\x12\x1d\n" +
+	"\n" +
+	"ride_along\x18\x02 \x01(\bR\trideAlong\"\x93\x01\n" +
 	"\x04Scan\x12\x16\n" +
 	"\x06prefix\x18\x01 \x01(\fR\x06prefix\x12\x14\n" +
 	"\x05after\x18\x02 \x01(\fR\x05after\x12\x14\n" +

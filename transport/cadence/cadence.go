@@ -18,6 +18,12 @@ func Until(period time.Duration) time.Duration {
 // Next is [time.After] for the next multiple of a period.
 func Next(period time.Duration) <-chan time.Time { return time.After(Until(period)) }
 
+// Shorten cuts up to a [Beat] from a wait that begins now, so that it ends on one.
+func Shorten(d time.Duration) time.Duration {
+	end := time.Now().Add(d)
+	return d - end.Sub(end.Truncate(Beat))
+}
+
 // After is [time.After], but up to a [Beat] early. Unlike [Next], it does not have all
 // nodes do some long-period work at once.
-func After(d time.Duration) <-chan time.Time { return time.After(d - Beat + Until(Beat)) }
+func After(d time.Duration) <-chan time.Time { return time.After(Shorten(d)) }
