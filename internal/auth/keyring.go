@@ -143,6 +143,15 @@ func (k *Keyring) Secrets(ctx context.Context) (*Secrets, error) {
 	}
 }
 
+// Version returns that of the copy, or zero before there is one. While it stays the same, so
+// does the verdict on a credential.
+func (k *Keyring) Version() uint64 {
+	if s := k.current.Load(); s != nil {
+		return s.version
+	}
+	return 0
+}
+
 // Reread returns once the copy has every change made before the call. Callers
 // share reads, so a flood of wrong keys keeps only one in flight.
 func (k *Keyring) Reread(ctx context.Context) error {

@@ -42,16 +42,25 @@ type gate struct {
 // Admit begins a call, if the node has room for it, the credentials allow the
 // route, and the caller is within their rate.
 func (g *gate) Admit(ctx context.Context, r *rpc.Route, from netip.Addr, credential, hostSecret string) (*rpc.Call, error) {
+	c := &rpc.Call{Route: r, From: from, Credential: credential}
+	return g.admit(ctx, c, hostSecret, func() (auth.Caller, error) { return g.identify(ctx, from, credential) })
+}
+
+// Readmit is Admit for whoever made an earlier call, and whose credential is known to be good still.
+func (g *gate) Readmit(ctx context.Context, r *rpc.Route, earlier *rpc.Call) (*rpc.Call, error) {
+	c := &rpc.Call{Route: r, From: earlier.From, Credential: earlier.Credential}
+	return g.admit(ctx, c, "", func() (auth.Caller, error) { return earlier.Caller, nil })
+}
+
+func (g *gate) admit(ctx context.Context, c *rpc.Call, hostSecret string, identify func() (auth.Caller, error)) (*rpc.Call, error) {
 	// Fresh work is most of an overload, and is refused before it has cost anything.
+	r := c.Route
 	if r.Urgency() == rpc.Fresh {
 		if err := g.load.Check(r); err != nil {
 			return nil, g.Fail(ctx, r, err)
 		}
 	}
-	ctx, cancel := atLatest(ctx, rpc.DefaultTimeout)
-	defer cancel()
-	c := &rpc.Call{Route: r, From: from, Credential: credential}
-	err := g.authorize(ctx, c, hostSecret)
+	err := authorize(c, hostSecret, identify)
 	if err == nil {
 		err = g.throttle.Charge(c)
 	}
@@ -63,12 +72,12 @@ func (g *gate) Admit(ctx context.Context, r *rpc.Route, from netip.Addr, credent
 }
 
 // authorize finds out who is calling, and checks that they may.
-func (g *gate) authorize(ctx context.Context, c *rpc.Call, hostSecret string) (err error) {
+func authorize(c *rpc.Call, hostSecret string, identify func() (auth.Caller, error)) (err error) {
 	r := c.Route
 	if r.Who == rpc.Anyone {
 		return nil
 	}
-	switch c.Caller, err = g.identify(ctx, c.From, c.Credential); {
+	switch c.Caller, err = identify(); {
 	case err != nil:
 		return err
 	case c.Caller.Role&r.Who == 0 && r.Who == rpc.Players:
@@ -86,9 +95,13 @@ func (g *gate) authorize(ctx context.Context, c *rpc.Call, hostSecret string) (e
 
 // identify authenticates a credential, and counts a bad one against its address.
 func (g *gate) identify(ctx context.Context, from netip.Addr, credential string) (auth.Caller, error) {
+	ctx, cancel := atLatest(ctx, rpc.DefaultTimeout)
+	defer cancel()
 	caller, err := g.keys.Authenticate(ctx, credential)
 	if fault.IsRefusal(err) {
 		err = cmp.Or(g.throttle.ChargeBadCredential(from), err)
+	} else if err != nil && ctx.Err() != nil {
+		err = fault.Explain(ctx, err) // Only this context knows why it ended.
 	}
 	return caller, err
 }

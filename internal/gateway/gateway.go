@@ -49,6 +49,7 @@ type Cluster interface {
 	FindFirst(context.Context, *fsm.Query) ([]fsm.Hit, error)
 	Renew(ctx context.Context, k fsm.Key, epoch uint64) (fsm.Row, bool, error)
 	RenewUnhurried(ctx context.Context, k fsm.Key, epoch uint64) (fsm.Row, bool, error)
+	RenewInPassing(ctx context.Context, k fsm.Key, epoch uint64) error
 	Watch(context.Context, fsm.Key) iter.Seq2[fsm.Row, error]
 	Ready(context.Context) error
 	ClusterID() string

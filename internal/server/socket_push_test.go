@@ -20,9 +20,11 @@ import (
 )
 
 // applyShortLease is apply with a lease that a test can outlast.
-func (n *node) applyShortLease() {
+func (n *node) applyShortLease() { n.applyLease("3s") }
+
+func (n *node) applyLease(ttl string) {
 	n.t.Helper()
-	n.call(n.root, "ClusterService/ApplyGame", obj{"file": "[lobby]\nlease_ttl = \"3s\"\nwait_timeout = \"10m\"\n"}).ok()
+	n.call(n.root, "ClusterService/ApplyGame", obj{"file": "[lobby]\nlease_ttl = \"" + ttl + "\"\nwait_timeout = \"10m\"\n"}).ok()
 }
 
 func (s *testSocket) createRoom(request obj) (id string) {
@@ -133,8 +135,15 @@ func TestSocketEndsWithItsSigningKey(t *testing.T) {
 }
 
 func TestSocketRenewsTheLeaseWhilePingsAreAnswered(t *testing.T) {
-	n := start(t)
-	n.applyShortLease()
+	t.Parallel()
+	// The longer one has time for its renewals to ride along.
+	for _, lease := range []string{"3s", "7s"} {
+		t.Run(lease, func(t *testing.T) { onlyAnsweredPingsRenew(start(t), lease) })
+	}
+}
+
+func onlyAnsweredPingsRenew(n *node, lease string) {
+	n.applyLease(lease)
 	ana, ben := n.connect(n.login("ana")), n.connect(n.login("ben"))
 	id := ana.createRoom(nil)
 	ben.join(id)

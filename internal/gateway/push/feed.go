@@ -1,6 +1,7 @@
 package push
 
 import (
+	"cmp"
 	"context"
 	"time"
 
@@ -57,6 +58,12 @@ type sessionState struct {
 	newestInvitation uint64
 }
 
+// A Connection takes a feed's updates. It may hold them until it is flushed, to send them together.
+type Connection interface {
+	Add(*Update) error
+	Flush() error
+}
+
 type sendFunc = func(*Update) error
 
 // Open checks the session, with a read that has every answered write.
@@ -93,6 +100,11 @@ func (f *Feed) tryAgainSoon() {
 // Lease returns the length of the player's lease, or zero while it is suspended.
 func (f *Feed) Lease() time.Duration { return f.playerRow.TTL }
 
+// LeaseAge returns how much of the lease had run when the player's row was read.
+func (f *Feed) LeaseAge() time.Duration {
+	return time.Duration(f.playerRow.ReadAt - f.playerRow.Renewed)
+}
+
 // InRoom reports whether the player has a room, which the end of their lease would cost them.
 func (f *Feed) InRoom() bool {
 	roomID, _ := player.Presence(f.player)
@@ -113,49 +125,55 @@ func (f *Feed) CheckUp() error {
 }
 
 // CatchUp sends whatever is new. An error ends the feed.
-func (f *Feed) CatchUp(ctx context.Context, write sendFunc) error {
+func (f *Feed) CatchUp(ctx context.Context, to Connection) error {
 	send := func(u *Update) error {
 		f.feeds.metrics.count(u, f.form.Encoding)
-		return write(u)
+		return to.Add(u)
 	}
-	if err := f.updatePlayer(ctx); err != nil {
+	at, known, err := f.pushRows(ctx, send)
+	// A ticket takes a call, which the rest need not wait for.
+	if err = cmp.Or(err, to.Flush()); err != nil || !known {
 		return err
+	}
+	return f.pushTicket(ctx, at, func(u *Update) error { return cmp.Or(send(u), to.Flush()) })
+}
+
+// pushRows sends all but a ticket. It returns the player's place, if that is known.
+func (f *Feed) pushRows(ctx context.Context, send sendFunc) (at place, known bool, _ error) {
+	if err := f.updatePlayer(ctx); err != nil {
+		return at, false, err
 	}
 	f.denyAbsence(ctx)
 	next := f.session
 	if next.roomID, next.leftReason = player.Presence(f.player); next.roomID != f.roomID {
 		if f.lingers() {
-			return f.pushRoomAndChat(send)
+			return at, false, f.pushRoomAndChat(send)
 		}
 		if err := f.pushLastOfRoom(ctx, send); err != nil {
-			return err
+			return at, false, err
 		}
 		f.followRoom(next.roomID)
 	}
 	r, err := f.currentRoom()
 	if err != nil {
-		return err
+		return at, false, err
 	}
-	at, known, err := f.findSeat(r)
-	switch {
+	switch at, known, err = f.findSeat(r); {
 	case err != nil:
-		return err
+		return at, false, err
 	case known:
 		next.instanceID, next.canReconnect = at.id(), at.seat.GetState() == lobbyv1.SeatState_SEAT_STATE_HELD
 		f.entering = at.seat != nil && at.seat.State != lobbyv1.SeatState_SEAT_STATE_CONNECTED
 	case !f.greeted:
-		return nil // The first update must not deny a seat that the player has.
+		return at, false, nil // The first update must not deny a seat that the player has.
 	}
 	if err := f.pushSession(next, send); err != nil {
-		return err
+		return at, false, err
 	}
 	if err := f.pushNotifications(send); err != nil {
-		return err
+		return at, false, err
 	}
-	if err := f.pushRoomAndChat(send); err != nil || !known {
-		return err
-	}
-	return f.pushTicket(ctx, at, send)
+	return at, known, f.pushRoomAndChat(send)
 }
 
 // updatePlayer takes the followed row if it is the newer, and refuses a session

@@ -59,12 +59,14 @@ func (s *socket) period() context.Context {
 
 // checkOwner refuses an owner whose key has been revoked. It looks once for each
 // version of the keyring.
-func (s *socket) checkOwner(ctx context.Context) error {
-	secrets, err := s.server.Keys.Secrets(ctx)
-	if err == nil && secrets != s.trusted {
-		if err = s.server.Keys.Recheck(s.owner.Credential); err == nil {
-			s.trusted = secrets
-		}
+func (s *socket) checkOwner() error {
+	version := s.server.Keys.Version()
+	if version == s.trusted.Load() {
+		return nil
+	}
+	err := s.server.Keys.Recheck(s.owner.Credential)
+	if err == nil {
+		s.trusted.Store(version)
 	}
 	return err
 }
@@ -75,13 +77,16 @@ func (s *socket) admit(ctx context.Context, f frame.Client) (*rpc.Call, error) {
 	switch {
 	case err != nil:
 	case f.Credential == "" || f.Credential == s.owner.Credential:
-		return s.server.Gate.Admit(ctx, r, s.from, s.owner.Credential, "")
+		if s.checkOwner() == nil {
+			return s.server.Gate.Readmit(ctx, r, s.owner)
+		}
+		return s.server.Gate.Admit(ctx, r, s.from, s.owner.Credential, "") // It counts and records the refusal.
 	case s.owner.Caller.Role&rpc.Backends == 0:
 		err = refusal.New(refuse.WrongRole, "only a backend's socket can act for others; leave credential out")
 	case !auth.IsSession(f.Credential):
 		err = refusal.New(refuse.BadRequest, "after the first frame, credential must be a player's session token")
 	default:
-		if err = s.checkOwner(ctx); err == nil {
+		if err = s.checkOwner(); err == nil {
 			return s.server.Gate.Admit(ctx, r, s.from, f.Credential, "")
 		}
 	}

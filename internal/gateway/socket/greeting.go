@@ -40,8 +40,11 @@ func (s *socket) authenticate(e frame.Encoding, data []byte) error {
 	if err := s.adopt(f.Credential, f.Greeting); err != nil {
 		return err
 	}
-	if err := s.write(s.encoding().Reply(f.ID, nil, frame.Room{})); err != nil {
-		return err
+	// A player's reply leaves with their first updates.
+	if s.hold(s.encoding().Reply(f.ID, nil, frame.Room{})); s.feed == nil {
+		if err := s.send(); err != nil {
+			return err
+		}
 	}
 	if f.Movable {
 		s.move.client = s.server.Spreader.Add(s.askToMove)
@@ -90,7 +93,7 @@ func (s *socket) adopt(credential string, g frame.Greeting) (err error) {
 func (s *socket) startFeed(deltas bool) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	s.pushes.running = true // Until the reply has gone.
+	s.pushes.running = true // Until the reply is in line.
 	s.feed = s.server.Feeds.New(s.owner, push.Form{Encoding: s.encoding(), Deltas: deltas}, s.wake)
 	s.owner.Feed = s.feed
 }

@@ -9,6 +9,7 @@ import (
 	"github.com/lobbynode/lobbynode/internal/gateway/push"
 	"github.com/lobbynode/lobbynode/internal/gateway/rpc"
 	"github.com/lobbynode/lobbynode/internal/refusal"
+	"github.com/lobbynode/lobbynode/transport/cadence"
 )
 
 const (
@@ -16,18 +17,24 @@ const (
 	// Each ping also checks the credential, so a key's socket has them every second.
 	shortestPingInterval = 50 * time.Millisecond
 	keyPingInterval      = time.Second
+	// Pings this far apart go out on the node's beat, so that many share one wake-up.
+	alignedFrom = 8 * cadence.Beat
+	// While a lease has this much left, its renewal can wait for an entry to ride on.
+	ampleLease = 4 * time.Second
 )
 
-// A pulse is the state of a socket's pings, under the socket's lock.
+// A pulse is the state of a socket's beats, under the socket's lock. A beat is a ping, its
+// answer and a renewal.
 type pulse struct {
 	timer *time.Timer
-	// beating says that a task has the next move, and not the timer.
-	beating bool
+	// beating is set throughout a beat, and pinged while it waits for the answer.
+	beating, pinged bool
+	began, answered time.Time
 	// lease is the length of the player's, or zero while it is suspended.
 	lease time.Duration
 
-	// Only the task touches these.
-	answered, renewed time.Time
+	// Only finishBeat touches this, once the pulse has started.
+	renewed time.Time
 }
 
 func (p *pulse) stop() {
@@ -36,26 +43,21 @@ func (p *pulse) stop() {
 	}
 }
 
-// startPulse renews the lease at once, since a player who is reconnecting may have
-// little of it left. A returning one has a room to lose. The caller holds mu.
+// startPulse renews the lease at once, unless that has just been done, since a player who is
+// reconnecting may have little of it left. A returning one has a room to lose. The caller holds mu.
 func (s *socket) startPulse(returning bool) {
-	s.pulse.answered, s.pulse.beating = time.Now(), true
-	s.pulse.timer = time.AfterFunc(s.server.config.LongestPingInterval, func() {
-		s.mu.Lock()
-		defer s.mu.Unlock()
-		if !s.pulse.beating {
-			s.pulse.beating = s.start(s.beat)
-		}
-	})
+	s.pulse.beating, s.pulse.began, s.pulse.answered = true, time.Now(), time.Now()
+	s.pulse.timer = time.AfterFunc(s.server.config.LongestPingInterval, s.due)
 	if s.feed != nil {
-		s.pulse.lease = s.feed.Lease()
+		if s.pulse.lease = s.feed.Lease(); !s.feed.InRoom() {
+			s.pulse.renewed = time.Now().Add(-s.feed.LeaseAge())
+		}
 	}
 	s.start(func() {
 		if returning {
 			defer s.server.Load.Returning()()
 		}
-		s.renew()
-		s.rest(s.pulse.answered)
+		s.finishBeat()
 	})
 }
 
@@ -80,11 +82,30 @@ func (s *socket) pingInterval() time.Duration {
 	return min(max(s.pulse.lease/3, shortestPingInterval), longest)
 }
 
-// beat pings the client, and renews the lease if it answers.
-func (s *socket) beat() {
-	began := time.Now()
-	defer s.rest(began)
-	err := s.server.Keys.Recheck(s.owner.Credential)
+// due is the timer's. It begins a beat, or ends one that has had no answer.
+func (s *socket) due() {
+	s.mu.Lock()
+	begins := !s.pulse.beating && s.ending == ""
+	if begins {
+		s.pulse.beating, s.pulse.began = true, time.Now()
+		s.tasks.Add(1)
+		defer s.tasks.Done()
+	}
+	limit := s.server.config.SilenceLimit
+	silent := s.pulse.pinged && time.Since(s.pulse.answered) >= limit
+	s.mu.Unlock()
+	if silent {
+		s.end(refusal.New(fault.Unavailable, "the client has answered no ping for %v", limit))
+	} else if begins {
+		s.ping()
+	}
+}
+
+// pingFrame is written past the library, whose Ping keeps a goroutine and two timers until the answer.
+var pingFrame = []byte{0x89, 1, '.'}
+
+func (s *socket) ping() {
+	err := s.checkOwner()
 	if err == nil && s.feed != nil {
 		err = s.feed.CheckUp()
 	}
@@ -92,25 +113,45 @@ func (s *socket) beat() {
 		s.end(err)
 		return
 	}
-	limit := s.server.config.SilenceLimit
-	// The library drops the connection if this context ends during a write, which
-	// would lose the last frames of a socket that is closing.
-	ctx, cancel := context.WithDeadline(context.Background(), s.pulse.answered.Add(limit))
-	defer cancel()
-	if s.conn.Ping(ctx) == nil {
-		s.pulse.answered = time.Now()
-		s.renew()
-	} else if ctx.Err() != nil {
-		s.end(refusal.New(fault.Unavailable, "the client has answered no ping for %v", limit))
+	s.mu.Lock()
+	s.pulse.pinged = true
+	s.setTimer(s.server.config.SilenceLimit - time.Since(s.pulse.answered))
+	s.mu.Unlock()
+
+	s.writing.Lock()
+	defer s.writing.Unlock()
+	if _, err := s.wire.cork.Write(pingFrame); err != nil {
+		s.cut()
 	}
 }
 
-// rest sets the timer for the beat after the one that began then.
-func (s *socket) rest(began time.Time) {
+// pong takes the client's answer, on the reader's goroutine, and has the lease renewed.
+func (s *socket) pong(context.Context, []byte) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	if s.pulse.beating = false; s.ending == "" {
-		s.pulse.timer.Reset(s.pingInterval() - time.Since(began))
+	if s.pulse.pinged {
+		s.pulse.pinged, s.pulse.answered = false, time.Now()
+		s.start(s.finishBeat)
+	}
+}
+
+// finishBeat renews the lease, and sets the timer for the next beat.
+func (s *socket) finishBeat() {
+	s.renew()
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	wait := s.pingInterval() - time.Since(s.pulse.began)
+	if s.pingInterval() >= alignedFrom {
+		wait = cadence.Shorten(wait)
+	}
+	s.pulse.beating = false
+	s.setTimer(wait)
+}
+
+// setTimer leaves a closing socket's stopped. The caller holds mu.
+func (s *socket) setTimer(wait time.Duration) {
+	if s.ending == "" {
+		s.pulse.timer.Reset(wait)
 	}
 }
 
@@ -126,8 +167,14 @@ func (s *socket) renew() {
 	}
 	ctx, cancel := context.WithTimeout(s.ctx, min(max(lease/3, push.Patience), rpc.DefaultTimeout))
 	defer cancel()
-	began := time.Now()
-	if _, _, err := s.server.Leases.Renew(ctx, key.Player(s.owner.Caller.ID), s.owner.Caller.Epoch); err == nil {
+	began, player := time.Now(), key.Player(s.owner.Caller.ID)
+	var err error
+	if began.Sub(s.pulse.renewed) < lease-ampleLease {
+		err = s.server.Leases.RenewInPassing(ctx, player, s.owner.Caller.Epoch)
+	} else {
+		_, _, err = s.server.Leases.Renew(ctx, player, s.owner.Caller.Epoch)
+	}
+	if err == nil {
 		s.pulse.renewed = began
 	} else if ctx.Err() != nil {
 		s.end(push.ErrCutOff)

@@ -15,19 +15,26 @@ func (s *socket) wake() {
 
 func (s *socket) push() {
 	for s.pushDue() {
-		err := s.feed.CatchUp(s.ctx, func(u *push.Update) error {
-			if err := s.server.Keys.Recheck(s.owner.Credential); err != nil {
-				return err
-			}
-			return s.write(u.Frame(s.encoding()))
-		})
-		if err != nil {
+		if err := s.feed.CatchUp(s.ctx, updates{s}); err != nil {
 			s.end(err)
 		}
 		s.setLease(s.feed.Lease())
 		s.setReadyToMove(!s.feed.Entering())
 	}
 }
+
+// updates are how a feed writes to its socket. They join the line, and leave with any replies in it.
+type updates struct{ *socket }
+
+func (s updates) Add(u *push.Update) error {
+	if err := s.checkOwner(); err != nil {
+		return err
+	}
+	s.hold(u.Frame(s.encoding()))
+	return nil
+}
+
+func (s updates) Flush() error { return s.send() }
 
 func (s *socket) pushDue() bool {
 	s.mu.Lock()

@@ -42,10 +42,10 @@ func (s *socket) read() {
 			if err == nil && !frames.Allow() {
 				err = refusal.New(refuse.RateLimited, "this socket sent more than its limit of %d frames a second", allowed.framesPerSecond)
 			}
-			if err == nil && s.owner.ByPlayer() {
+			if err == nil && s.owner.ByPlayer() && e == frame.JSON {
 				s.aside(func() { err = s.dispatch(e, data, allowed) })
 			} else if err == nil {
-				err = s.dispatch(e, data, allowed) // Backends are few, and busy.
+				err = s.dispatch(e, data, allowed) // Protobuf needs little stack, and backends are few.
 			}
 			if !s.survives(err) {
 				break

@@ -10,14 +10,12 @@ import (
 	"strings"
 	"sync"
 
-	"github.com/coder/websocket"
 	"github.com/prometheus/client_golang/prometheus"
 	"github.com/prometheus/client_golang/prometheus/promauto"
 	"google.golang.org/protobuf/proto"
 
 	"github.com/lobbynode/lobbynode/fsm"
 	"github.com/lobbynode/lobbynode/fsm/refuse"
-	"github.com/lobbynode/lobbynode/internal/auth"
 	"github.com/lobbynode/lobbynode/internal/gateway/fault"
 	"github.com/lobbynode/lobbynode/internal/gateway/limit"
 	"github.com/lobbynode/lobbynode/internal/gateway/push"
@@ -31,22 +29,24 @@ import (
 const Path = "/v1/socket"
 
 // A Gate admits and serves a socket's calls, as it does those that come over HTTP. The
-// errors of Admit and Serve have been through Fail.
+// errors of Admit, Readmit and Serve have been through Fail.
 type Gate interface {
 	Admit(ctx context.Context, r *rpc.Route, from netip.Addr, credential, hostSecret string) (*rpc.Call, error)
+	Readmit(ctx context.Context, r *rpc.Route, earlier *rpc.Call) (*rpc.Call, error)
 	Serve(ctx context.Context, c *rpc.Call, in request.Payload, send func(proto.Message) error) (proto.Message, error)
 	Fail(ctx context.Context, r *rpc.Route, err error) *fault.Failure
 }
 
 // A Keyring says whether the credential of a socket's owner is still good.
 type Keyring interface {
-	Secrets(context.Context) (*auth.Secrets, error)
+	Version() uint64
 	Recheck(credential string) error
 }
 
 // Leases renews players' leases.
 type Leases interface {
 	Renew(ctx context.Context, k fsm.Key, epoch uint64) (fsm.Row, bool, error)
+	RenewInPassing(ctx context.Context, k fsm.Key, epoch uint64) error
 }
 
 // Parts is what a [Server] works with. All are required.
@@ -131,16 +131,13 @@ func (s *Server) Upgrade(w http.ResponseWriter, req *http.Request, from netip.Ad
 		place.Leave()
 		s.running.Done()
 	}
-	lean := &leanHijacker{ResponseWriter: w}
-	conn, failed := websocket.Accept(lean, req, &websocket.AcceptOptions{InsecureSkipVerify: true}) // The caller has checked the origin.
-	if failed == nil {
-		opened := newSocket(s, conn, lean.wire, from, place)
+	if opened := (&socket{server: s, from: from, place: place}); opened.accept(w, req) == nil {
 		go func() {
 			defer done()
 			opened.run()
 		}()
 	} else {
-		done() // Accept has answered.
+		done()
 	}
 	return nil
 }

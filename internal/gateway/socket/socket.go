@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"context"
 	"errors"
+	"net/http"
 	"net/netip"
 	"sync"
 	"sync/atomic"
@@ -13,7 +14,6 @@ import (
 
 	"github.com/lobbynode/lobbynode/api/lobbyv1"
 	"github.com/lobbynode/lobbynode/fsm/refuse"
-	"github.com/lobbynode/lobbynode/internal/auth"
 	"github.com/lobbynode/lobbynode/internal/gateway/fault"
 	"github.com/lobbynode/lobbynode/internal/gateway/frame"
 	"github.com/lobbynode/lobbynode/internal/gateway/limit"
@@ -51,25 +51,34 @@ type socket struct {
 	json  atomic.Bool
 	owner *rpc.Call
 	feed  *push.Feed
-	// Only the reader uses these. Trusted is the keyring in which the owner's key was last found.
+	// trusted is the version of the keyring in which the owner's key was last found.
+	trusted atomic.Uint64
+	// Only the reader uses this.
 	current period
-	trusted *auth.Secrets
 
 	mu sync.Mutex
 	// ending says why, once the socket has begun to close. No task starts after that.
 	ending  string
 	pending backlog
-	replies []encoded
-	pushes  struct{ running, due bool }
-	pulse   pulse
-	move    mobility
+	// line has the frames that leave with the next write. If replying is set, a task is about to make that.
+	line     []encoded
+	replying bool
+	pushes   struct{ running, due bool }
+	pulse    pulse
+	move     mobility
 }
 
-func newSocket(server *Server, conn *websocket.Conn, wire *wire, from netip.Addr, place *limit.Place) *socket {
-	s := &socket{server: server, conn: conn, wire: wire, from: from, place: place}
+// accept completes the handshake. If that fails, it has answered the request.
+func (s *socket) accept(w http.ResponseWriter, req *http.Request) (err error) {
+	lean := &leanHijacker{ResponseWriter: w}
+	// The origin has been checked.
+	if s.conn, err = websocket.Accept(lean, req, &websocket.AcceptOptions{InsecureSkipVerify: true, OnPongReceived: s.pong}); err != nil {
+		return err
+	}
+	s.wire = lean.wire
 	s.ctx, s.cancel = context.WithCancelCause(context.Background())
-	conn.SetReadLimit(-1) // The library's refusal would give no reason.
-	return s
+	s.conn.SetReadLimit(-1) // The library's refusal would give no reason.
+	return nil
 }
 
 // run returns when the socket has closed and its tasks have ended.
@@ -139,7 +148,8 @@ func (s *socket) close(why *lobbyv1.SocketError) {
 
 	s.writing.Lock()
 	defer s.writing.Unlock()
-	if s.writeLocked(s.encoding().Error(0, why)) == nil {
+	data, err := s.encoding().Error(0, why)
+	if s.sendLocked(encoded{data: data, err: err}) == nil {
 		_ = s.conn.Close(closeStatus(refuse.Reason(why.Reason)), why.Reason) // The client need not answer.
 	}
 }

@@ -11,10 +11,10 @@ import (
 )
 
 const (
-	// Most frames fit these buffers, and larger ones bypass them. Those of net/http
-	// would be a third of an idle socket's memory.
+	// Most calls fit the first of these, and larger ones bypass it. The second holds only a control frame,
+	// as messages gather in the cork's shared buffers. Those of net/http would be a third of an idle socket's memory.
 	socketReadBuffer  = 256
-	socketWriteBuffer = 1024
+	socketWriteBuffer = 128
 	// backendReadBuffer takes a few hundred frames in one system call.
 	backendReadBuffer = 32 << 10
 )

@@ -1,6 +1,7 @@
 package socket
 
 import (
+	"cmp"
 	"context"
 	"runtime"
 
@@ -11,7 +12,7 @@ import (
 	"github.com/lobbynode/lobbynode/internal/refusal"
 )
 
-// An encoded is a reply: the result of encoding a frame, and what its call has pending.
+// An encoded is the result of encoding a frame, and for a reply, what its call has pending.
 type encoded struct {
 	data    []byte
 	err     error
@@ -21,19 +22,20 @@ type encoded struct {
 // A backlog counts calls that have not been answered, and their requests' bytes.
 type backlog struct{ calls, bytes int }
 
-// reply puts r in line. Whoever starts a line sends all of it, in one write.
+// reply puts r in line. The first reply in a line sends all of it, in one write.
 func (s *socket) reply(r encoded) {
 	s.mu.Lock()
-	s.replies = append(s.replies, r)
-	first, alone := len(s.replies) == 1, s.pending.calls == 1
+	s.line = append(s.line, r)
+	first, alone := !s.replying, s.pending.calls == 1 && s.feed == nil
+	s.replying = true
 	s.mu.Unlock()
 	if !first {
 		return
 	}
 	if !alone {
-		runtime.Gosched() // One entry answers many calls; let them join the line.
+		runtime.Gosched() // The same entry may have other answers, and a player's updates; let them join the line.
 	}
-	s.sendLine()
+	_ = s.send()
 }
 
 // refuse answers a call that has not begun. In an overload most frames are refused, and
@@ -52,60 +54,75 @@ func (s *socket) refuse(id uint32, why error, allowed quota) error {
 func (s *socket) lineUp(r encoded, limit int) bool {
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	if s.ending != "" || len(s.replies) >= limit {
+	if s.ending != "" || len(s.line) >= limit {
 		return false
 	}
-	if s.replies = append(s.replies, r); len(s.replies) == 1 {
+	if s.line = append(s.line, r); !s.replying {
+		s.replying = true
 		s.calls.Add(1)
 		s.start(func() {
 			defer s.calls.Done()
-			s.sendLine()
+			_ = s.send()
 		})
 	}
 	return true
 }
 
-func (s *socket) sendLine() {
-	// A call is pending until its reply is next to go, and no longer: the client
-	// may send another the moment that it has this one's.
-	s.writing.Lock()
-	defer s.writing.Unlock()
+// hold puts a frame in line for the caller's next send, given the results of encoding it.
+func (s *socket) hold(data []byte, err error) {
 	s.mu.Lock()
-	line := s.replies
-	s.replies = nil
-	for _, r := range line {
-		s.pending.calls, s.pending.bytes = s.pending.calls-r.pending.calls, s.pending.bytes-r.pending.bytes
-	}
-	s.mu.Unlock()
-	if err := s.wire.cork.Together(func() {
-		for _, r := range line {
-			_ = s.writeLocked(r.data, r.err)
-		}
-	}); err != nil {
-		s.cut()
-	}
+	defer s.mu.Unlock()
+	s.line = append(s.line, encoded{data: data, err: err})
 }
 
-// write sends a frame, given the results of encoding it. A failure breaks the
+// write sends a frame behind the line, given the results of encoding it.
+func (s *socket) write(data []byte, err error) error { return s.send(encoded{data: data, err: err}) }
+
+// send sends the line and then some more frames, in one write. A failure breaks the
 // connection, so callers that have nothing more to write can ignore it.
-func (s *socket) write(data []byte, err error) error {
+func (s *socket) send(more ...encoded) error {
 	s.writing.Lock()
 	defer s.writing.Unlock()
-	return s.writeLocked(data, err)
+	return s.sendLocked(more...)
 }
 
-func (s *socket) writeLocked(data []byte, err error) error {
-	if err != nil {
-		s.server.Log.Error("cannot encode a frame", "event", "call_failed", "method", s.server.handshake.Name(), "error", err)
-	} else {
-		// A client that has stopped reading answers no ping, and that ends this wait.
-		err = s.conn.Write(context.Background(), messageType(s.encoding()), data)
+func (s *socket) sendLocked(more ...encoded) (err error) {
+	frames := append(s.takeLine(), more...)
+	if len(frames) == 0 {
+		return nil
 	}
-	if err != nil {
+	flushErr := s.wire.cork.Together(func() {
+		for i := 0; i < len(frames) && err == nil; i++ {
+			err = s.writeFrame(frames[i])
+		}
+	})
+	if err = cmp.Or(err, flushErr); err != nil {
 		s.cut()
 		return refusal.New(fault.Canceled, "the socket broke: %v", err)
 	}
 	return nil
+}
+
+// takeLine ends the wait of the calls in it. A call is pending until its reply is next to go, and
+// no longer: the client may send another the moment that it has this one's.
+func (s *socket) takeLine() []encoded {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	line := s.line
+	s.line, s.replying = nil, false
+	for _, r := range line {
+		s.pending.calls, s.pending.bytes = s.pending.calls-r.pending.calls, s.pending.bytes-r.pending.bytes
+	}
+	return line
+}
+
+func (s *socket) writeFrame(f encoded) error {
+	if f.err != nil {
+		s.server.Log.Error("cannot encode a frame", "event", "call_failed", "method", s.server.handshake.Name(), "error", f.err)
+		return f.err
+	}
+	// A client that has stopped reading answers no ping, and that ends this wait.
+	return s.conn.Write(context.Background(), messageType(s.encoding()), f.data)
 }
 
 func messageType(e frame.Encoding) websocket.MessageType {

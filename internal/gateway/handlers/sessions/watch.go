@@ -74,7 +74,7 @@ func (h *Watcher) WatchSession(ctx context.Context, c *rpc.Call, _ *lobbyv1.Watc
 		if err := cmp.Or(h.Keys.Recheck(c.Credential), f.CheckUp()); err != nil {
 			return err
 		}
-		if err := f.CatchUp(ctx, deliver); err != nil {
+		if err := f.CatchUp(ctx, stream(deliver)); err != nil {
 			return err
 		}
 		select {
@@ -92,3 +92,9 @@ func (h *Watcher) WatchSession(ctx context.Context, c *rpc.Call, _ *lobbyv1.Watc
 	}
 	return ctx.Err()
 }
+
+// A stream sends each update at once.
+type stream func(*push.Update) error
+
+func (s stream) Add(u *push.Update) error { return s(u) }
+func (stream) Flush() error               { return nil }
