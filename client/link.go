@@ -6,7 +6,7 @@ import (
 	"errors"
 	"runtime"
 	"sync"
-	"time"
+	"sync/atomic"
 
 	"github.com/coder/websocket"
 
@@ -41,6 +41,9 @@ type link struct {
 	out   chan []byte
 	// room is the last that the node has pushed, with its deltas. Only the reader uses it.
 	room *liveRoom
+	// underway says that the room is in a queue or is starting, and so its members may soon have to act.
+	underway atomic.Bool
+	heard    *hearing
 
 	mu      sync.Mutex
 	lastID  uint32
@@ -51,20 +54,22 @@ type link struct {
 // call's reply.
 func (l *link) run(first *lobbyv1.ClientFrame, receive func(*lobbyv1.ServerFrame)) {
 	defer close(l.finished)
-	quiet := time.NewTimer(pingAfter)
-	defer quiet.Stop()
-	silent := time.AfterFunc(2*pingAfter, func() { l.end(errSilent) })
-	defer silent.Stop()
+	quiet := make(chan struct{}, 1)
 	var helpers sync.WaitGroup
-	helpers.Go(func() { l.write(first, quiet.C) })
+	helpers.Go(func() { l.write(first, quiet) })
 	helpers.Go(func() {
-		<-l.done.Done()
+		l.heard.await(l.done, l.waiting, func() {
+			select {
+			case quiet <- struct{}{}:
+			default: // The writer is stuck.
+			}
+		})
+		l.end(errSilent)      // Unless it has ended already.
 		_ = l.conn.CloseNow() // Fails only if it is closed already.
 	})
 	for l.done.Err() == nil {
 		frame, err := l.read()
-		quiet.Reset(pingAfter)
-		silent.Reset(2 * pingAfter)
+		l.heard.frame()
 		switch {
 		case err != nil:
 			l.end(err)
@@ -85,6 +90,9 @@ func (l *link) run(first *lobbyv1.ClientFrame, receive func(*lobbyv1.ServerFrame
 	helpers.Wait()
 }
 
+// waiting reports whether the node's silence would keep the game waiting.
+func (l *link) waiting() bool { return len(l.slots) > 0 || l.underway.Load() }
+
 // Reads and writes end when the connection closes. A context would cost a timer each.
 func (l *link) read() (*lobbyv1.ServerFrame, error) {
 	_, data, err := l.conn.Read(context.Background())
@@ -99,19 +107,26 @@ func (l *link) read() (*lobbyv1.ServerFrame, error) {
 }
 
 // followRoom keeps the link's room up to date.
-func (l *link) followRoom(update *lobbyv1.Update) error {
+func (l *link) followRoom(update *lobbyv1.Update) (err error) {
 	switch u := update.GetKind().(type) {
 	case *lobbyv1.Update_Room:
 		l.room = newLiveRoom(u.Room)
 	case *lobbyv1.Update_Delta:
-		return l.room.apply(u.Delta)
+		err = l.room.apply(u.Delta)
+	case *lobbyv1.Update_Session:
+		l.underway.Store(l.underway.Load() && u.Session.RoomId == l.room.withoutMembers().GetId())
+		return nil
+	default:
+		return nil
 	}
-	return nil
+	room := l.room.withoutMembers()
+	l.underway.Store(room.GetQueue() != nil || room.GetState() == lobbyv1.RoomState_ROOM_STATE_STARTING)
+	return err
 }
 
 // write leaves a broken connection for the reader to report, as the node's
 // reason for closing it may still be there to read.
-func (l *link) write(first *lobbyv1.ClientFrame, quiet <-chan time.Time) {
+func (l *link) write(first *lobbyv1.ClientFrame, quiet <-chan struct{}) {
 	for next := encode(first); l.writeWaiting(next) == nil; {
 		select {
 		case next = <-l.out:

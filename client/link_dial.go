@@ -23,15 +23,17 @@ func dialLink(ctx context.Context, n *nodes, node int64, maxCalls int) (*link, e
 	url := n.urls[node].JoinPath("/v1/socket").String()
 	upgrade := &corking{transport: n.upgrader(node)}
 	dialer := &http.Client{Transport: upgrade, CheckRedirect: func(*http.Request, []*http.Request) error { return http.ErrUseLastResponse }}
-	conn, response, err := websocket.Dial(dialing, url, &websocket.DialOptions{HTTPClient: dialer}) //nolint:bodyclose // Dial does.
+	heard := newHearing()
+	conn, response, err := websocket.Dial(dialing, url, &websocket.DialOptions{HTTPClient: dialer, OnPingReceived: heard.ping}) //nolint:bodyclose // Dial does.
 	if err != nil {
 		return nil, handshakeError(response, err)
 	}
 	conn.SetReadLimit(maxResponse)
+	heard.frame()
 	l := &link{
 		node: node, conn: conn, cork: upgrade.cork, asked: make(chan *lobbyv1.Move, 1), finished: make(chan struct{}),
 		slots: make(chan struct{}, maxCalls), out: make(chan []byte, maxCalls+1), // One more for a move's last frame.
-		lastID: pingID, pending: map[uint32]chan reply{},
+		heard: heard, lastID: pingID, pending: map[uint32]chan reply{},
 	}
 	l.done, l.end = context.WithCancelCause(ctx)
 	return l, nil

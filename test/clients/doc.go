@@ -11,7 +11,8 @@
 // Connecting. It logs in over HTTP, and then keeps one socket, which takes deltas and answers
 // the node's pings. It counts as connected once the socket has brought the session. It starts
 // with a random node, and moves to the next when its own refuses, closes, answers `unavailable`,
-// or is silent for 2 or 3 s and as long again after a ping. The pause between tries is random,
+// or is silent for 2 or 3 s and as long again after a ping. An idle one that sees the node's pings
+// may wait until one of those is late. The pause between tries is random,
 // grows to 3 s at most, and includes any `retryAfter`. Only the first connection is ever given
 // up. After that the client ends only when it is closed, or with `session_replaced`,
 // `session_expired` or `bad_credentials`. Then every pending and later call fails.
