@@ -84,6 +84,7 @@ func serve(l net.Listener, handler http.Handler, secure *tls.Config, log *slog.L
 	run := s.server.Serve
 	if secure == nil {
 		h2c.Enable(&s.server)
+		l = h2c.Buffered(l)
 	} else {
 		s.url, run = "https://"+dialable(l), func(l net.Listener) error { return s.server.ServeTLS(l, "", "") }
 	}
