@@ -191,8 +191,10 @@ func (r *Replica) HandOver(ctx context.Context, to string) error {
 	err := r.raft.LeadershipTransferToServer(raft.ServerID(to), raft.ServerAddress(to)).Error()
 	if err != nil {
 		r.checkResumes()
+		return err
 	}
-	return err
+	r.metrics.handovers.Inc()
+	return nil
 }
 
 // checkResumes stops the replica if a failed handover has left Raft refusing

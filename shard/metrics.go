@@ -16,7 +16,7 @@ type Metrics struct {
 	term, leader, commitIndex, pending, outbox *prometheus.GaugeVec
 	lag, outboxAge, answerBytes                *prometheus.GaugeVec
 	elections, snapshots, installs, shed       *prometheus.CounterVec
-	overBudget                                 *prometheus.CounterVec
+	overBudget, handovers                      *prometheus.CounterVec
 	commits, fsyncs                            *prometheus.HistogramVec
 }
 
@@ -49,6 +49,7 @@ func NewMetrics() *Metrics {
 	m.lag = gauge("lag_entries", "Committed entries that the slowest voter is not known to have, on the leader.")
 	m.answerBytes = gauge("answer_bytes", "What the stored answers count for in the shard's budget, on the leader.")
 	m.elections = counter("elections_won_total", "Terms in which this node has led the shard.")
+	m.handovers = counter("handovers_total", "Times that this node has passed the lead to another on purpose.")
 	m.snapshots = counter("snapshots_total", "Snapshots that the replica has taken.")
 	m.installs = counter("snapshots_sent_total", "Attempts to send a snapshot to a follower.")
 	m.shed = counter("overloaded_total", "Calls refused for overload.")
@@ -83,7 +84,7 @@ type shardMetrics struct {
 	term, leader, commitIndex, pending, outbox prometheus.Gauge
 	lag, outboxAge, answerBytes                prometheus.Gauge
 	elections, snapshots, installs, shed       prometheus.Counter
-	overBudget                                 prometheus.Counter
+	overBudget, handovers                      prometheus.Counter
 	commits, fsyncs                            prometheus.Observer
 }
 
@@ -93,7 +94,7 @@ func (m *Metrics) of(shard fsm.Shard) shardMetrics {
 		term: m.term.With(label), leader: m.leader.With(label), commitIndex: m.commitIndex.With(label),
 		pending: m.pending.With(label), outbox: m.outbox.With(label), lag: m.lag.With(label), outboxAge: m.outboxAge.With(label),
 		answerBytes: m.answerBytes.With(label), overBudget: m.overBudget.With(label),
-		elections: m.elections.With(label), snapshots: m.snapshots.With(label),
+		elections: m.elections.With(label), handovers: m.handovers.With(label), snapshots: m.snapshots.With(label),
 		installs: m.installs.With(label), shed: m.shed.With(label), commits: m.commits.With(label), fsyncs: m.fsyncs.With(label),
 	}
 }

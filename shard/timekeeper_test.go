@@ -10,6 +10,8 @@ import (
 
 	"github.com/hashicorp/raft"
 
+	dto "github.com/prometheus/client_model/go"
+
 	"github.com/lobbynode/lobbynode/fsm/nodes"
 	"github.com/lobbynode/lobbynode/shard/tally"
 	"github.com/lobbynode/lobbynode/transport/cadence"
@@ -126,6 +128,11 @@ func TestIdleShardIsSilentWhileBeatsFlow(t *testing.T) {
 
 	must(t, leader.HandOver(t.Context(), replicas[1].cfg.Node))
 	eventually(t, "the successor to lead", func() bool { return replicas[1].Status().Leading })
+	var handovers dto.Metric
+	must(t, leader.metrics.handovers.Write(&handovers))
+	if n := handovers.GetCounter().GetValue(); n != 1 {
+		t.Errorf("%v handovers were counted", n)
+	}
 }
 
 func TestStallOfEveryDiskCausesNoElection(t *testing.T) {

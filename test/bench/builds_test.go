@@ -91,7 +91,7 @@ func TestBuilds(t *testing.T) {
 	}
 	daemonTime, sshTime := timeRsync("rsync daemon", rsyncDaemon(t, c)), timeRsync("rsync over ssh", rsyncOverSSH(t, c))
 
-	terms, usage := termsOf(t, c), watchUsage(t, c.Processes())
+	terms, usage := electionsOf(t, c), watchUsage(t, c.Processes())
 	var push *os.ProcessState
 	pushTime, pushP99 := measure("lobbynode", func() { push = deliver(t, c, build, "first") })
 	judge("Time, as a multiple of rsync's over ssh", pushTime/sshTime, 2, "")
@@ -108,7 +108,7 @@ func TestBuilds(t *testing.T) {
 		judge("Fetched by "+c.Agents[i].Name+", after the change", 100*(total-before[i])/float64(size), 5, "%")
 	}
 	judge("Most that a node's or an agent's memory grew", usage.growth()/1e6, 100, "MB")
-	judge("Elections", float64(termsOf(t, c)-terms), 0, "")
+	judge("Elections", float64(electionsOf(t, c)-terms), 0, "")
 
 	private, shared := startTimes(t, c)
 	t.Logf("A cold start's p50 and p99: private %.1f and %.1f ms, shared %.1f and %.1f ms", private.millis(50), private.millis(99), shared.millis(50), shared.millis(99))
@@ -146,14 +146,10 @@ func deliver(t *testing.T, c *rig.Cluster, dir, name string, flags ...string) *o
 	return push.ProcessState
 }
 
-// termsOf adds up the shards' terms, one of which rises at each election.
-func termsOf(t *testing.T, c *rig.Cluster) (sum uint64) {
-	status, err := c.Status(rig.Context(t))
+func electionsOf(t *testing.T, c *rig.Cluster) uint64 {
+	elections, err := c.Elections(rig.Context(t))
 	must(t, err)
-	for _, s := range append(status.Shards, status.Control) {
-		sum += s.Term
-	}
-	return sum
+	return elections
 }
 
 func fetched(t *testing.T, c *rig.Cluster) (bytes []float64) {

@@ -90,6 +90,27 @@ func (m Metrics) Sum(name string) (sum float64) {
 	return sum
 }
 
+// Elections counts the terms of all shards, but for those that a leader began by handing over.
+// Every node must be running.
+func (c *Cluster) Elections(ctx context.Context) (uint64, error) {
+	status, err := c.Status(ctx)
+	if err != nil {
+		return 0, err
+	}
+	var terms uint64
+	for _, s := range append(status.Shards, status.Control) {
+		terms += s.GetTerm()
+	}
+	for _, n := range c.Nodes {
+		m, err := Scrape(ctx, n.OpsURL)
+		if err != nil {
+			return 0, err
+		}
+		terms -= uint64(m.Sum("lobbynode_raft_handovers_total"))
+	}
+	return terms, nil
+}
+
 func waitReady(ctx context.Context, p *Process, url string) error {
 	return Until(ctx, func() error {
 		if !p.Running() {

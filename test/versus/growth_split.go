@@ -31,7 +31,7 @@ func (g *growth) splitPlayers(ctx context.Context) error {
 	g.found.Split = nil
 	got := &split{Players: g.large}
 	err := g.onAnyCluster(ctx, members, defaultShards, growthGame(time.Hour), func(l *lobby) (err error) {
-		l.mayElect = true // Leaders follow the load, and then the new shards.
+		l.mayElect = true // New shards have terms of their own.
 		if err := (&population{lobby: l, name: "players"}).grow(ctx, g.large, flood); err != nil {
 			return err
 		}

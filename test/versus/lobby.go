@@ -124,12 +124,8 @@ func (l *lobby) terms(ctx context.Context) (sum uint64, err error) {
 	if l.mayElect {
 		return 0, nil
 	}
-	err = await(ctx, func(ctx context.Context) error {
-		status, err := l.Status(ctx)
-		sum = status.GetControl().GetTerm()
-		for _, shard := range status.GetShards() {
-			sum += shard.Term
-		}
+	err = await(ctx, func(ctx context.Context) (err error) {
+		sum, err = l.Elections(ctx)
 		return err
 	})
 	return sum, err
