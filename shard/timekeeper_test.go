@@ -9,7 +9,6 @@ import (
 	"time"
 
 	"github.com/hashicorp/raft"
-
 	dto "github.com/prometheus/client_model/go"
 
 	"github.com/lobbynode/lobbynode/fsm/nodes"
