@@ -103,7 +103,8 @@ func (m *Machine) markInFlight(k Key, digest, account uint64) {
 
 // expireCall ends a call that a broken rule has stranded, or that a long outage of
 // another shard has held up. It may yet take effect, so the answer is stored, which
-// keeps a retry from running it again, and a lock that it holds stays taken.
+// keeps a retry from running it again, and a lock that it holds stays taken. A
+// [Machine.Holder] is only reported.
 func (m *Machine) expireCall(r Row) {
 	inFlight := mustDecode[pb.StoredAnswer](r.Data)
 	if r.Due = After(inFlight.Began, callGrace+m.duration(m.rules.LongestWait)); r.Due > m.now {
@@ -112,6 +113,11 @@ func (m *Machine) expireCall(r Row) {
 	}
 	origin := r.Key.Owner()
 	m.effects.Events = append(m.effects.Events, Event{EventCallExpired, []string{"key", string(origin)}})
+	if m.isHolder(origin, r.Key.Name()) { // Its caller may have been given another answer.
+		r.Due = 0
+		m.set(r)
+		return
+	}
 	m.finish(&pb.Answer{
 		Call:    &pb.Call{Origin: []byte(origin), Id: []byte(r.Key.Name()), Digest: inFlight.Digest},
 		Refusal: &pb.Refusal{Reason: ReasonInternal, Case: caseExpired},
@@ -151,9 +157,19 @@ func (m *Machine) finish(a *pb.Answer) {
 	}
 }
 
+func neverRan(a *pb.Answer) bool {
+	reason := a.Refusal.GetReason()
+	return reason == ReasonOverloaded || reason == ReasonRateLimited
+}
+
+// unlocked returns an answer as it is once its call has given up its lock.
+func unlocked(a *pb.Answer) *pb.Answer {
+	return &pb.Answer{Call: withLock(a.Call, ""), Body: a.Body, Refusal: a.Refusal, Outcome: a.Outcome}
+}
+
 func (m *Machine) deliverAnswer(a *pb.Answer) {
 	if lock := Key(a.Call.GetLock()); lock != "" {
-		m.finish(&pb.Answer{Call: withLock(a.Call, ""), Body: a.Body, Refusal: a.Refusal, Outcome: a.Outcome})
+		m.finish(unlocked(a))
 		m.releaseLock(lock)
 		return
 	}
@@ -171,8 +187,8 @@ func (m *Machine) deliverAnswer(a *pb.Answer) {
 		return
 	}
 	m.effects.Answers = append(m.effects.Answers, a)
-	if reason := a.Refusal.GetReason(); reason == ReasonOverloaded || reason == ReasonRateLimited {
-		return // The call never ran, so a retry may.
+	if neverRan(a) {
+		return // A retry may.
 	}
 	stored := &pb.StoredAnswer{Digest: a.Call.Digest, Done: true, Body: a.Body, Refusal: a.Refusal, Account: accountIn(inFlight)}
 	if len(a.Outcome) > 0 {

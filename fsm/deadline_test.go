@@ -40,7 +40,9 @@ func TestStrandedCallEndsAtItsDeadlineAndNeverRunsAgain(t *testing.T) {
 
 func TestAnswerThatComesAfterTheDeadlineIsDroppedAndFreesTheLock(t *testing.T) {
 	c, a, b := newClusterAt(t, 2), in(1, 0), in(2, 0)
-	c.call("slow", a, &pb.Refusal{Reason: "pass", Sentence: b})
+	slow := envelope("slow", a, &pb.Refusal{Reason: "pass", Sentence: b})
+	slow.Call.Origin = []byte(toyTag.Key(in(1, 1)))
+	c.apply(1, &pb.Entry{Calls: []*pb.Envelope{slow}})
 	c.advance(1, callDeadline)
 	c.wantAnswer("slow", fsm.ReasonInternal)
 

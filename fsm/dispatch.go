@@ -36,11 +36,7 @@ var (
 func (m *Machine) dispatchOwn(e *pb.Envelope) bool {
 	switch e.Verb {
 	case answerVerb:
-		a := new(pb.Answer)
-		if err := a.UnmarshalVTUnsafe(e.Body); err != nil {
-			panic(err) // The engine encoded it.
-		}
-		m.deliverAnswer(a)
+		m.deliverAnswer(answerIn(e))
 	case barrierVerb:
 		m.barrier(mustDecode[pb.Barrier](e.Body))
 	case formatVerb: // Its delivery has raised the format already.
@@ -48,4 +44,13 @@ func (m *Machine) dispatchOwn(e *pb.Envelope) bool {
 		return false
 	}
 	return true
+}
+
+// answerIn returns the answer in an envelope, whose bytes it shares.
+func answerIn(e *pb.Envelope) *pb.Answer {
+	a := new(pb.Answer)
+	if err := a.UnmarshalVTUnsafe(e.Body); err != nil {
+		panic(err) // The engine encoded it.
+	}
+	return a
 }

@@ -28,7 +28,7 @@ func (m *Machine) awaitLock(h *handler, e *pb.Envelope) {
 	row := m.get(lockKey)
 	if !row.Exists() {
 		if m.handle(h, e, withLock(e.Call, k)) {
-			m.put(lockKey, &pb.Lock{})
+			m.put(lockKey, &pb.Lock{Holder: m.holder(k, e.Call)})
 		}
 		return
 	}
@@ -53,7 +53,7 @@ func (m *Machine) releaseLock(k Key) {
 			}
 		}
 		if m.handle(m.rules.handlers[route{k.Tag(), e.Verb}], e, withLock(e.Call, k)) {
-			m.put(lockKey, &pb.Lock{Inbox: inbox[i+1:]})
+			m.put(lockKey, &pb.Lock{Inbox: inbox[i+1:], Holder: m.holder(k, e.Call)})
 			return
 		}
 	}

@@ -46,6 +46,9 @@ type Row struct {
 
 	// ReadAt is the log time at which the row was read. It is not stored.
 	ReadAt Time
+	// Behind marks a row that comes with a renewal, and may lack a write that has been
+	// answered. A read would wait for that. It is not stored.
+	Behind bool
 }
 
 // Exists reports whether the row is present.
@@ -78,7 +81,7 @@ func mix(words ...uint64) uint64 {
 func (r Row) Proto() *pb.Row {
 	return &pb.Row{
 		Key: []byte(r.Key), Data: r.Data, Version: r.Version, Due: r.Due,
-		Epoch: r.Epoch, Ttl: int64(r.TTL), Renewed: r.Renewed, ReadAt: r.ReadAt,
+		Epoch: r.Epoch, Ttl: int64(r.TTL), Renewed: r.Renewed, ReadAt: r.ReadAt, Behind: r.Behind,
 	}
 }
 
@@ -86,6 +89,6 @@ func (r Row) Proto() *pb.Row {
 func RowFromProto(p *pb.Row) Row {
 	return Row{
 		Key: Key(p.GetKey()), Data: p.GetData(), Version: p.GetVersion(), Due: p.GetDue(),
-		Epoch: p.GetEpoch(), TTL: time.Duration(p.GetTtl()), Renewed: p.GetRenewed(), ReadAt: p.GetReadAt(),
+		Epoch: p.GetEpoch(), TTL: time.Duration(p.GetTtl()), Renewed: p.GetRenewed(), ReadAt: p.GetReadAt(), Behind: p.GetBehind(),
 	}
 }

@@ -30,7 +30,7 @@ type request struct {
 	key      fsm.Key
 	subRows  []fsm.Key
 	size     int
-	// ridesAlong is for renewals that can wait for an entry, and need no results.
+	// ridesAlong is for a delivery that can wait for an entry, and for renewals that can and need no results.
 	ridesAlong bool
 
 	// Guarded by the queue's lock.
@@ -95,6 +95,8 @@ type queue struct {
 	// retries can wait together.
 	proposed map[string][]*request
 	pending  int
+	// urgentDeliveries says that some do not ride along.
+	urgentDeliveries bool
 	// backlog is the length of the outbox to each shard.
 	backlog      []int
 	totalBacklog int
@@ -122,6 +124,7 @@ func (q *queue) add(r *request) error {
 		q.urgentRenewals = q.urgentRenewals || !r.ridesAlong
 	case r.delivery != nil:
 		q.deliveries.push(r)
+		q.urgentDeliveries = q.urgentDeliveries || !r.ridesAlong
 	default:
 		q.reads.push(r)
 	}
@@ -184,7 +187,7 @@ func (q *queue) acknowledge(to fsm.Shard, seq uint64, urgent bool) {
 func (q *queue) waiting() (requests, riders bool) {
 	q.mu.Lock()
 	defer q.mu.Unlock()
-	return q.urgentAck || q.urgentRenewals || len(q.calls.requests)+len(q.ongoing.requests)+len(q.deliveries.requests)+len(q.reads.requests) > 0,
+	return q.urgentAck || q.urgentRenewals || len(q.calls.requests)+len(q.ongoing.requests)+len(q.reads.requests) > 0,
 		len(q.acks)+len(q.renewals.requests) > 0
 }
 
@@ -208,6 +211,7 @@ func (q *queue) take() batch {
 	defer q.mu.Unlock()
 	b := batch{&pb.Entry{Acks: q.acks}, q.renewals.take(), q.deliveries.take(), q.reads.take()}
 	q.acks, q.urgentAck, q.urgentRenewals = nil, false, len(q.renewals.requests) > 0
+	q.urgentDeliveries = len(q.deliveries.requests) > 0
 	for _, r := range b.renewals {
 		b.entry.Renewals = append(b.entry.Renewals, r.renewals...)
 	}
@@ -231,7 +235,8 @@ func firstBatch(d *pb.Delivery) uint64 {
 	return d.Batches[0].Seq
 }
 
-func (b batch) finish(m *fsm.Machine, renewed []bool) {
+func (t *term) finish(b batch, m *fsm.Machine, renewed []bool) {
+	t.early.Settle(m)
 	for _, r := range b.deliveries {
 		r.received, _ = m.Receipt(r.delivery) // With no receipt, its sender tries again.
 		close(r.done)
@@ -242,15 +247,12 @@ func (b batch) finish(m *fsm.Machine, renewed []bool) {
 			r.rows = make([]fsm.Row, n)
 			for i, renewal := range r.renewals {
 				r.rows[i] = m.Get(fsm.Key(renewal.Key))
+				r.rows[i].Behind = t.early.Behind(r.rows[i].Key)
 			}
 		}
 		close(r.done)
 	}
-	entries := m.Position().Entries
-	for _, r := range b.reads {
-		r.reading = Reading{m.Get(r.key), m.SubRows(r.subRows), entries}
-		close(r.done)
-	}
+	t.finishReads(m, b.reads)
 }
 
 // answer ends calls, and returns how many still wait.

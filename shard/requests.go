@@ -51,19 +51,10 @@ func renewalRequest(renewals []*pb.Renewal) *request {
 	return req
 }
 
-// Receive applies batches from another shard, and returns the last that this
-// shard has applied.
-func (r *Replica) Receive(ctx context.Context, d *pb.Delivery) (uint64, error) {
-	req := &request{delivery: d, size: d.SizeVT()}
-	if err := r.await(ctx, req); err != nil {
-		return 0, err
-	}
-	return req.received, nil
-}
-
 // Get reads a row after an entry that is proposed later than this call. Only a
 // true leader can commit one, so the read is linearizable. Sub-rows are named as for
-// [fsm.Machine.SubRows], and read at the same moment.
+// [fsm.Machine.SubRows], and read at the same moment. It also waits for any call
+// of that entity's that may have been answered early.
 func (r *Replica) Get(ctx context.Context, k fsm.Key, subRows ...fsm.Key) (Reading, error) {
 	req := &request{key: k, subRows: subRows}
 	if err := r.await(ctx, req); err != nil {

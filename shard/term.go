@@ -12,6 +12,7 @@ import (
 
 	"github.com/lobbynode/lobbynode/fsm"
 	"github.com/lobbynode/lobbynode/fsm/pb"
+	"github.com/lobbynode/lobbynode/shard/early"
 	"github.com/lobbynode/lobbynode/shard/faultpoint"
 )
 
@@ -42,6 +43,9 @@ type term struct {
 	queue   *queue
 	watches *watches
 	leases  *delegated
+	early   *early.Answers
+	// heldReads wait for calls that may have been answered early.
+	heldReads []*request
 	// These wake the sender for each shard, which is to send at once, or before long.
 	sendNow, sendSoon []signal
 	// committed wakes the goroutine that measures.
@@ -161,6 +165,9 @@ func (t *term) nextEntry() (wait time.Duration, needed bool) {
 	if requests {
 		return 0, true
 	}
+	if wait, waiting := t.queue.deliveriesDue(); waiting {
+		return wait, true
+	}
 	var deadline, now fsm.Time
 	t.r.state.read(func(m *fsm.Machine) { deadline, now = m.NextDeadline(), m.Now() })
 	switch {
@@ -271,9 +278,12 @@ func (t *term) publish(b batch, effects fsm.Effects) {
 	}
 	t.r.metrics.overBudget.Add(float64(effects.OverBudget))
 	t.r.state.read(func(m *fsm.Machine) {
+		if t.early == nil { // This entry is the barrier.
+			t.early = early.Inherit(m)
+		}
 		t.r.metrics.answerBytes.Set(float64(m.AnswerBytes()))
 		t.leases.adopt(m, b.entry.Renewals, effects.Renewed)
-		b.finish(m, effects.Renewed)
+		t.finish(b, m, effects.Renewed)
 	})
 	t.r.metrics.pending.Set(float64(t.queue.answer(effects.Answers)))
 }

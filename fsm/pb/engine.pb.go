@@ -1270,8 +1270,10 @@ func (x *Retention) GetEarlier() int64 {
 
 // Lock exists while a call that took an entity's lock is in flight.
 type Lock struct {
-	state         protoimpl.MessageState `protogen:"open.v1"`
-	Inbox         []*Envelope            `protobuf:"bytes,1,rep,name=inbox,proto3" json:"inbox,omitempty"`
+	state protoimpl.MessageState `protogen:"open.v1"`
+	Inbox []*Envelope            `protobuf:"bytes,1,rep,name=inbox,proto3" json:"inbox,omitempty"`
+	// The ID of that call, if the entity is its origin and is to store its answer. Format 1 has none.
+	Holder        []byte `protobuf:"bytes,2,opt,name=holder,proto3" json:"holder,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -1309,6 +1311,13 @@ func (*Lock) Descriptor() ([]byte, []int) {
 func (x *Lock) GetInbox() []*Envelope {
 	if x != nil {
 		return x.Inbox
+	}
+	return nil
+}
+
+func (x *Lock) GetHolder() []byte {
+	if x != nil {
+		return x.Holder
 	}
 	return nil
 }
@@ -1717,6 +1726,7 @@ type Row struct {
 	Ttl           int64                  `protobuf:"varint,6,opt,name=ttl,proto3" json:"ttl,omitempty"`
 	Renewed       int64                  `protobuf:"varint,7,opt,name=renewed,proto3" json:"renewed,omitempty"`
 	ReadAt        int64                  `protobuf:"varint,8,opt,name=read_at,json=readAt,proto3" json:"read_at,omitempty"`
+	Behind        bool                   `protobuf:"varint,9,opt,name=behind,proto3" json:"behind,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -1805,6 +1815,13 @@ func (x *Row) GetReadAt() int64 {
 		return x.ReadAt
 	}
 	return 0
+}
+
+func (x *Row) GetBehind() bool {
+	if x != nil {
+		return x.Behind
+	}
+	return false
 }
 
 // SnapshotHeader precedes the rows of a snapshot.
@@ -2001,9 +2018,10 @@ const file_fsm_pb_engine_proto_rawDesc = "" +
 	"\tRetention\x12\x18\n" +
 	"\acurrent\x18\x01 \x01(\x03R\acurrent\x12\x14\n" +
 	"\x05since\x18\x02 \x01(\x03R\x05since\x12\x18\n" +
-	"\aearlier\x18\x03 \x01(\x03R\aearlier:\a\x9d\xb6\x1cv|~\xa0\"<\n" +
+	"\aearlier\x18\x03 \x01(\x03R\aearlier:\a\x9d\xb6\x1cv|~\xa0\"T\n" +
 	"\x04Lock\x12+\n" +
-	"\x05inbox\x18\x01 \x03(\v2\x15.lobby.state.EnvelopeR\x05inbox:\a\x9d\xb6\x1c\xc2$T|\"w\n" +
+	"\x05inbox\x18\x01 \x03(\v2\x15.lobby.state.EnvelopeR\x05inbox\x12\x16\n" +
+	"\x06holder\x18\x02 \x01(\fR\x06holder:\a\x9d\xb6\x1c\xc2$T|\"w\n" +
 	"\rAwaitedAnswer\x12+\n" +
 	"\x06answer\x18\x01 \x01(\v2\x13.lobby.state.AnswerR\x06answer\x12\x18\n" +
 	"\aawaited\x18\x02 \x01(\rR\aawaited\x12\x16\n" +
@@ -2027,7 +2045,7 @@ const file_fsm_pb_engine_proto_rawDesc = "" +
 	"\x04sums\x18\x02 \x03(\v2\x10.lobby.state.SumR\x04sums:\a\x9d\xb6\x1c\xc2>\x86\x05\"0\n" +
 	"\x03Sum\x12\x12\n" +
 	"\x04name\x18\x01 \x01(\tR\x04name\x12\f\n" +
-	"\x01n\x18\x02 \x01(\x03R\x01n:\a\x9d\xb6\x1c\xf0}\x1d\xa2\"\xbb\x01\n" +
+	"\x01n\x18\x02 \x01(\x03R\x01n:\a\x9d\xb6\x1c\xf0}\x1d\xa2\"\xd3\x01\n" +
 	"\x03Row\x12\x10\n" +
 	"\x03key\x18\x01 \x01(\fR\x03key\x12\x12\n" +
 	"\x04data\x18\x02 \x01(\fR\x04data\x12\x18\n" +
@@ -2036,7 +2054,8 @@ const file_fsm_pb_engine_proto_rawDesc = "" +
 	"\x05epoch\x18\x05 \x01(\x04R\x05epoch\x12\x10\n" +
 	"\x03ttl\x18\x06 \x01(\x03R\x03ttl\x12\x18\n" +
 	"\arenewed\x18\a \x01(\x03R\arenewed\x12\x17\n" +
-	"\aread_at\x18\b \x01(\x03R\x06readAt:\a\x9d\xb6\x1c\xf6\xbbҍ\"\xd2\x01\n" +
+	"\aread_at\x18\b \x01(\x03R\x06readAt\x12\x16\n" +
+	"\x06behind\x18\t \x01(\bR\x06behind:\a\x9d\xb6\x1c\xf6\xbbҍ\"\xd2\x01\n" +
 	"\x0eSnapshotHeader\x12\x16\n" +
 	"\x06format\x18\x01 \x01(\rR\x06format\x12\x14\n" +
 	"\x05shard\x18\x02 \x01(\rR\x05shard\x12\x16\n" +

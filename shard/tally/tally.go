@@ -60,6 +60,11 @@ func Rules(step uint64) *fsm.Rules {
 		}
 		return nil
 	})
+	// A Pair takes the tally's lock, and counts one at the tally that its value names.
+	fsm.OnLocked(tallies, func(tx *fsm.Tx, _ *Tally, m *pb.Pair) error {
+		tx.Pass(Tag.Key(m.Value), &Add{Later: tx.Key().ID()})
+		return nil
+	})
 	return rules
 }
 

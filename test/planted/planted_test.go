@@ -62,6 +62,7 @@ var bugs = []bug{
 	{"deadlines-fire-late", sim, "G3/deadlines"},
 	{"leases-renewed-by-election", sim, "G4/leases"},
 	{"retry-applied-twice", sim, "G5/retries"},
+	{"early-answer-forgotten", sim, "G5/reads"},
 	{"token-before-ack", sim, "G6/tickets"},
 	{"drain-stops-matches", sim, "G7/survival"},
 	{"unheard-seats-time-out", sim, "G7/survival"},

@@ -22,6 +22,7 @@ const (
 	checkClock      = "G4/clock"
 	checkLeases     = "G4/leases"
 	checkRetries    = "G5/retries"
+	checkReads      = "G5/reads"
 	checkBudgets    = "G5/budgets"
 	checkAnswered   = "G5/answered"
 	checkOneMatch   = "G6/one-match"
@@ -56,6 +57,8 @@ type history struct {
 	searches    map[attempt]*search
 	matchOf     map[attempt]string
 	entries     entries
+	// early has the calls that were answered before their origins had heard.
+	early []*call
 	// unchecked is set if a row has changed since references were last checked.
 	unchecked bool
 }

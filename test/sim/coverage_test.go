@@ -56,7 +56,7 @@ refusal: player_banned cooldown
 session: expired kicked shared
 lease: lapsed
 heartbeat: refused
-answer: released
+answer: released early early_then_elected
 retry: answered without_view too_old_to_begin outlived_its_answer
 budget: answers_of_caller_full answers_of_shard_full
 settings: limits sizes build broken_build version fleets modes

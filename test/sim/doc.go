@@ -54,6 +54,8 @@
 //	G4/leases      A player's or host's lease lasts its TTL from the last accepted
 //	               heartbeat, is over at the first entry past its TTL from anything
 //	               that may have renewed it, and never revives.
+//	G5/reads       No leader lets a player be read while a call of theirs has been
+//	               answered and its news has yet to reach them.
 //	G5/retries     Up to the end of request_retention, a retry gets the same outcome
 //	               and makes no second room, and a reused ID is a conflict. A later
 //	               one that has an age is refused and not run, even if the retention

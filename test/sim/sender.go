@@ -67,6 +67,7 @@ func (c *sender) deliver(d *pb.Delivery) {
 		return
 	}
 	to.submit(func(p *proposal) {
+		to.answerEarly(d)
 		p.entry.Deliveries = append(p.entry.Deliveries, d)
 		p.awaited = append(p.awaited, func() {
 			received, err := to.machine().Receipt(d)

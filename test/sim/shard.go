@@ -6,6 +6,7 @@ import (
 
 	"github.com/lobbynode/lobbynode/fsm"
 	"github.com/lobbynode/lobbynode/fsm/pb"
+	"github.com/lobbynode/lobbynode/shard/early"
 )
 
 // A shard stands in for one Raft group and its leader. Raft itself is taken on
@@ -31,6 +32,7 @@ type shard struct {
 	proposedAt   time.Duration // zero before a term's first entry
 	alarm        time.Duration // when the leader next looks for work, or zero
 	senders      []*sender     // by destination
+	early        *early.Answers
 
 	// clock and gauges are the checkers' own versions of the machine's.
 	clock  fsm.Time
@@ -62,6 +64,7 @@ func (w *world) addShard(id fsm.Shard, l fsm.Layout) *shard {
 		g.replicas = append(g.replicas, &replica{Machine: g.emptyMachine()})
 	}
 	g.leader = g.replicas[0]
+	g.early = early.Inherit(g.machine())
 	for _, to := range l.All() {
 		g.senders = append(g.senders, &sender{from: g, to: to})
 	}
@@ -196,6 +199,8 @@ func (g *shard) commit(p *proposal) fsm.Effects {
 	}
 	g.dropMoved(p, effects.Moved)
 	g.check(p, effects)
+	g.early.Settle(g.machine())
+	g.checkReads()
 	return effects
 }
 
@@ -278,7 +283,8 @@ func (g *shard) elect() {
 		if g.term++; fate == "entry_slipped" {
 			g.commit(last)
 		}
-		g.electing, g.stalledUntil = false, 0
+		g.electing, g.stalledUntil, g.early = false, 0, early.Inherit(g.machine())
+		g.checkReads()
 		g.propose()
 		for _, c := range g.senders {
 			c.restart()

@@ -7,6 +7,7 @@ import (
 
 	"github.com/lobbynode/lobbynode/fsm"
 	"github.com/lobbynode/lobbynode/fsm/pb"
+	"github.com/lobbynode/lobbynode/shard/early"
 )
 
 // mostShards keeps a run quick.
@@ -91,6 +92,7 @@ func (g *shard) split(p *proposal, effects *fsm.Effects) {
 	child := g.addShard(effects.Child.Shard(), layout)
 	child.leader.Machine, child.parent, child.bornAfter = effects.Child, g, effects.Child.Position().Entries
 	child.clock, child.stored, child.hadWebhook, child.webhookLapsed = g.clock, slices.Clone(g.stored), g.hadWebhook, g.webhookLapsed
+	child.early = early.Inherit(child.machine())
 	child.checkFork()
 	child.start()
 	// The entries of its own indexes have left without a word.

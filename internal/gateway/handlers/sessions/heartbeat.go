@@ -28,6 +28,9 @@ func (h *Handlers) Heartbeat(ctx context.Context, c *rpc.Call, _ *lobbyv1.Heartb
 
 func (h *Handlers) renew(ctx context.Context, caller auth.Caller) (*lobbyv1.HeartbeatResponse, error) {
 	row, renewed, err := h.Cluster.Renew(ctx, key.Player(caller.ID), caller.Epoch)
+	if err == nil && row.Behind {
+		row, err = h.Cluster.Get(ctx, row.Key)
+	}
 	if err != nil {
 		return nil, err
 	}

@@ -1,0 +1,72 @@
+package shard
+
+import (
+	"context"
+	"slices"
+	"time"
+
+	"github.com/lobbynode/lobbynode/fsm"
+	"github.com/lobbynode/lobbynode/fsm/pb"
+	"github.com/lobbynode/lobbynode/shard/faultpoint"
+)
+
+// answeredWait is the longest that a delivery waits for an entry to ride on, once all its
+// callers have their answers. Their next calls often bring one, and their watches wait meanwhile.
+const answeredWait = 2 * time.Millisecond
+
+// Receive applies batches from another shard, and returns the last that this
+// shard has applied.
+func (r *Replica) Receive(ctx context.Context, d *pb.Delivery) (uint64, error) {
+	req := &request{delivery: d, size: d.SizeVT()}
+	if t := r.term.Load(); t != nil {
+		req.ridesAlong = !t.answerEarly(d)
+	}
+	if err := r.await(ctx, req); err != nil {
+		return 0, err
+	}
+	return req.received, nil
+}
+
+// answerEarly gives out the answers that are final in a delivery, and reports whether anyone still waits for it.
+func (t *term) answerEarly(d *pb.Delivery) (urgent bool) {
+	var answers []*pb.Answer
+	t.r.state.read(func(m *fsm.Machine) { answers, urgent = t.early.Take(m, d) })
+	// A lock that was taken under a later leader is not among those that it inherited.
+	if len(answers) == 0 || !t.r.leads(t.number) {
+		return true
+	}
+	faultpoint.Crash(faultpoint.AfterCommit)
+	t.r.metrics.pending.Set(float64(t.queue.answer(answers)))
+	return urgent
+}
+
+// deliveriesDue returns how soon the deliveries need an entry, if there are any.
+func (q *queue) deliveriesDue() (wait time.Duration, waiting bool) {
+	q.mu.Lock()
+	defer q.mu.Unlock()
+	if len(q.deliveries.requests) == 0 || q.urgentDeliveries {
+		return 0, q.urgentDeliveries
+	}
+	return answeredWait - time.Since(q.deliveries.requests[0].added), true
+}
+
+// finishReads ends an entry's reads, and those that earlier entries left. It keeps
+// any whose row is behind an answer.
+func (t *term) finishReads(m *fsm.Machine, reads []*request) {
+	reads, t.heldReads = append(reads, t.queue.stillWanted(t.heldReads)...), nil
+	entries := m.Position().Entries
+	for _, r := range reads {
+		if t.early.Behind(r.key) {
+			t.heldReads = append(t.heldReads, r)
+			continue
+		}
+		r.reading = Reading{m.Get(r.key), m.SubRows(r.subRows), entries}
+		close(r.done)
+	}
+}
+
+func (q *queue) stillWanted(requests []*request) []*request {
+	q.mu.Lock()
+	defer q.mu.Unlock()
+	return slices.DeleteFunc(requests, func(r *request) bool { return r.withdrawn })
+}
