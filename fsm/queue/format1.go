@@ -17,6 +17,9 @@ import (
 // since that and its instance still write here.
 const handedOver fsm.Table[pb.BackfillRequest, *pb.BackfillRequest] = 'h'
 
+// placesAnywhereInFormat1 reports whether a match's shard has nothing to do with its rooms'.
+func placesAnywhereInFormat1(tx *fsm.Tx) bool { return tx.Format() == 1 }
+
 func registerFormat1(rules *fsm.Rules) {
 	e := register(rules, key.WholeQueueTag, func(tx *fsm.Tx, q *pb.Queue) {
 		if tx.Format() == 1 {

@@ -121,8 +121,23 @@ func occupy(mode *pb.ModeSettings, req *pb.BackfillRequest, t *pb.Ticket, p *pb.
 	return true
 }
 
+// newMatchID puts a match in the shard of its newest party, whose whole wait is the commits that
+// follow. A server on loan is found there too. The queue's own shard would get all of a mode's matches.
+func newMatchID(tx *fsm.Tx, sent []*pb.Party) string {
+	if placesAnywhereInFormat1(tx) {
+		return "m-" + tx.NewID()
+	}
+	newest := sent[0]
+	for _, p := range sent {
+		if p.Since > newest.Since {
+			newest = p
+		}
+	}
+	return tx.NewIDIn(tx.Layout().ShardOf(key.Room(newest.RoomId)), key.MatchTag, "m-")
+}
+
 func gather(tx *fsm.Tx, q *pb.Queue, mode *pb.ModeSettings, req *pb.BackfillRequest, sent []*pb.Party, choices []*pb.RegionChoice, metadata []*pb.Pair) {
-	req.MatchId = "m-" + tx.NewID()
+	req.MatchId = newMatchID(tx, sent)
 	a := &pb.Allocation{
 		MatchId: req.MatchId, Mode: mode.Name, Capacity: settings.Seats(mode), Teams: mode.Teams, Bots: new(mode.Bots),
 		Version: req.Version, Region: req.Region, Regions: choices, Metadata: pb.MergePairs(metadata, req.Traits),
