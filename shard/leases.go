@@ -76,7 +76,7 @@ func (d *delegated) sweep() (silent fsm.Key, left int) {
 			continue
 		}
 		delete(d.heard, k)
-		silence := min(max(time.Since(last.at), 0), silentSweeps*sweepInterval)
+		silence := min(time.Since(last.at), silentSweeps*sweepInterval)
 		silent, d.silent = k, append(d.silent, &pb.Silence{Key: []byte(k), Duration: int64(silence)})
 	}
 	return silent, len(d.heard)
@@ -90,10 +90,10 @@ func (d *delegated) takeSilences() (silent []*pb.Silence) {
 	return silent
 }
 
-// takeOverLeases counts each delegated lease from a moment hence, as the last leader may hear it
-// until its followers' next beats tell it of this term.
+// takeOverLeases counts each delegated lease from now. The last leader can have accepted only
+// heartbeats that it heard before this one was elected.
 func (t *term) takeOverLeases() {
-	heard := time.Now().Add(2 * cadence.Beat)
+	heard := time.Now()
 	t.r.state.read(func(m *fsm.Machine) {
 		for k := range m.Delegated() {
 			t.leases.add(k, heard)
@@ -157,18 +157,27 @@ func (r *Replica) Renew(ctx context.Context, renewals []*pb.Renewal) ([]fsm.Row,
 	return rows, renewed, nil
 }
 
-// verify checks that a majority still follows this leader, which writes nothing.
+// verify checks that a majority still follows this leader, which writes nothing. Raft's own
+// check would be content with beats, or with an answer to an earlier request, and either
+// can be older than the next leader's election.
 func (t *term) verify(ctx context.Context) error {
-	verified := make(chan error, 1)
-	go func() { verified <- t.r.raft.VerifyLeader().Error() }() // Raft may never answer, if it is shutting down.
-	select {
-	case err := <-verified:
-		if err == nil && t.r.leads(t.number) {
+	peers, since := &t.r.network.peers, time.Now()
+	defer peers.rouse()()
+	for {
+		verified := make(chan error, 1)
+		go func() { verified <- t.r.raft.VerifyLeader().Error() }() // Raft may never answer, if it is shutting down.
+		select {
+		case err := <-verified:
+			if err != nil || !t.r.leads(t.number) {
+				return ErrNotLeader
+			}
+		case <-t.ctx.Done():
+			return ErrNotLeader
+		case <-ctx.Done():
+			return ctx.Err()
+		}
+		if peers.followedSince(since, t.r.cfg.Node, t.r.Membership().Voters) {
 			return nil
 		}
-	case <-t.ctx.Done():
-	case <-ctx.Done():
-		return ctx.Err()
 	}
-	return ErrNotLeader
 }

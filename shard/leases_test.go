@@ -1,6 +1,7 @@
 package shard
 
 import (
+	"context"
 	"testing"
 	"time"
 
@@ -8,6 +9,7 @@ import (
 	"github.com/lobbynode/lobbynode/fsm/pb"
 	"github.com/lobbynode/lobbynode/shard/storage"
 	"github.com/lobbynode/lobbynode/shard/tally"
+	"github.com/lobbynode/lobbynode/transport/cadence"
 )
 
 const (
@@ -112,5 +114,32 @@ func TestADelegatedLeaseLastsItsTTLAndThenEnds(t *testing.T) {
 				t.Error("it revived")
 			}
 		})
+	}
+}
+
+func TestBeatsAloneDoNotProveThatALeaderStillLeads(t *testing.T) {
+	replicas := openThree(t)
+	setTimeout(replicas, time.Hour)
+	leader := replicas[0]
+	awaitSilence(t, leader)
+	term := leader.term.Load()
+	must(t, term.verify(t.Context()))
+
+	// Their last beats go on arriving, as they might from a slow link after an election.
+	var beats []Beat
+	for _, follower := range replicas[1:] {
+		follower.muted.Store(true)
+		beats = append(beats, Beat{From: follower.cfg.Node, Leader: leader.cfg.Node, Term: term.number, Hears: true})
+		must(t, follower.Close())
+	}
+	for range 3 {
+		for _, b := range beats {
+			leader.Hear(b)
+		}
+		ctx, cancel := context.WithTimeout(t.Context(), cadence.Beat)
+		err := term.verify(ctx)
+		if cancel(); err == nil {
+			t.Fatal("a leader with no followers would have accepted a heartbeat")
+		}
 	}
 }

@@ -32,6 +32,8 @@ type peer struct {
 	beat Beat
 	// beaten is when that arrived, and answered when it last answered this replica as its leader.
 	beaten, answered time.Time
+	// asked is when the latest request that it has answered was sent. It still followed after that.
+	asked time.Time
 	// aheadSince is when it stored an entry that the leader's disk still lacks, or zero.
 	aheadSince time.Time
 }
@@ -68,8 +70,23 @@ func (p *peers) hear(b Beat) {
 }
 
 // answered notes an answer to a leader's request.
-func (p *peers) answered(id string) {
-	p.update(id, func(from *peer) { from.answered = time.Now() })
+func (p *peers) answered(id string, asked time.Time) {
+	p.update(id, func(from *peer) {
+		if from.answered = time.Now(); asked.After(from.asked) {
+			from.asked = asked
+		}
+	})
+}
+
+// followedSince reports whether a majority, with the leader, has answered requests that were sent since a time.
+func (p *peers) followedSince(since time.Time, leader string, voters []string) bool {
+	following := 0
+	for _, id := range voters {
+		if id == leader || !p.get(id).asked.Before(since) {
+			following++
+		}
+	}
+	return following > len(voters)/2
 }
 
 // ahead marks a follower as ahead of the leader's own disk, while that is waited for.

@@ -2,6 +2,7 @@ package shard
 
 import (
 	"math"
+	"time"
 
 	"github.com/hashicorp/raft"
 )
@@ -9,7 +10,7 @@ import (
 // Raft sends each follower heartbeats, and ten times a second a request with no entries
 // in case it has missed a commit. The network keeps back those that the follower's beats
 // show to be needless, and answers for it. That is safe because Raft takes nothing from
-// such an answer but that the follower is there.
+// such an answer but that the follower is there. It is no proof of leadership: see [term.verify].
 
 // heartbeat returns early if the leader resigns, which Raft learns only from its answer.
 func (n *raftNetwork) heartbeat(id raft.ServerID, to raft.ServerAddress, req raft.AppendEntriesRequest, resp *raft.AppendEntriesResponse) error {
@@ -18,7 +19,7 @@ func (n *raftNetwork) heartbeat(id raft.ServerID, to raft.ServerAddress, req raf
 	for {
 		o := n.peers.outlook(string(id))
 		switch resigned := req.Term <= o.resigned; {
-		case resigned || sent == nil && o.follows(string(req.ID), req.Term):
+		case resigned || sent == nil && !o.roused && o.follows(string(req.ID), req.Term):
 			*resp = raft.AppendEntriesResponse{Term: req.Term, Success: !resigned}
 			return nil
 		case sent == nil:
@@ -54,9 +55,10 @@ func (n *raftNetwork) hold(id raft.ServerID, req *raft.AppendEntriesRequest) (ov
 
 // send notes who answers, which is all that a leader hears from a node that sends no beats.
 func (n *raftNetwork) send(id raft.ServerID, to raft.ServerAddress, req *raft.AppendEntriesRequest, resp *raft.AppendEntriesResponse) error {
+	asked := time.Now()
 	err := n.NetworkTransport.AppendEntries(id, to, req, resp)
 	if err == nil && resp.Term <= req.Term {
-		n.peers.answered(string(id))
+		n.peers.answered(string(id), asked)
 	}
 	return err
 }
