@@ -78,6 +78,8 @@ func (m *Machine) receive(d *pb.Delivery) {
 		return
 	}
 	from := Shard(d.From)
+	var waiting crowds
+	defer waiting.apply(m)
 	for _, b := range d.Batches {
 		link := m.link(from)
 		if b.Seq != link.Received+1 {
@@ -91,8 +93,11 @@ func (m *Machine) receive(d *pb.Delivery) {
 		link.Received = b.Seq
 		m.put(m.linkKey(from), link)
 		for _, e := range outgoing.Envelopes {
-			m.local = append(m.local, e)
-			m.drain()
+			if !waiting.join(m, e) {
+				waiting.apply(m)
+				m.local = append(m.local, e)
+				m.drain()
+			}
 		}
 	}
 }

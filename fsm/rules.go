@@ -83,6 +83,8 @@ type handler struct {
 	// toBothHalves is set by [Entity.ToBothHalves].
 	toBothHalves bool
 	run          func(tx *Tx, state Message, body []byte) error
+	// runMany is nil unless the rule was given to [OnMany].
+	runMany func(tx *Tx, state Message, bodies [][]byte) error
 }
 
 // An Entity is a registered kind, to which [On] adds handlers.
@@ -174,7 +176,7 @@ func on[S, M any, P Ptr[M]](e Entity[S], locked bool, h func(*Tx, *S, P) error) 
 	if e.rules.handlers[r] != nil {
 		panic(fmt.Sprintf("fsm: kind %q already has a handler with the verb of %T", e.tag, P(nil)))
 	}
-	e.rules.handlers[r] = &handler{locked, e.since, e.toBothHalves, func(tx *Tx, state Message, body []byte) error {
+	e.rules.handlers[r] = &handler{locked: locked, since: e.since, toBothHalves: e.toBothHalves, run: func(tx *Tx, state Message, body []byte) error {
 		m := P(new(M))
 		inside, err := unmarshal(m, body)
 		if err != nil {

@@ -79,6 +79,18 @@ func (t tree) firstAfter(prefix, after Key) Row {
 	return Row{}
 }
 
+// lastBefore returns the row that precedes a key, or none if that lacks the prefix.
+func (t tree) lastBefore(prefix, before Key) (last Row) {
+	t.leaves.Descend(t.leafOf(before).low, func(_ Key, l *leaf) bool {
+		i, _ := l.find(before)
+		if i > 0 && strings.HasPrefix(string(l.key(i-1)), string(prefix)) {
+			last = l.row(i-1, Key(l.key(i-1)))
+		}
+		return i == 0
+	})
+	return last
+}
+
 // set stores a row, or deletes it if it does not exist, and returns the old one.
 func (s *store) set(r Row) Row {
 	l, old := s.leafOf(r.Key), Row{Key: r.Key}

@@ -51,6 +51,18 @@ func (t Table[T, P]) After(tx *Tx, name string) iter.Seq2[string, P] {
 	return t.scan(tx, t.Key(tx.key, ""), t.Key(tx.key, name))
 }
 
+// Backward is like All, from the last to the first. No name may go on from the prefix with two 0xff bytes.
+func (t Table[T, P]) Backward(tx *Tx, prefix string) iter.Seq2[string, P] {
+	return func(yield func(string, P) bool) {
+		all := t.Key(tx.key, prefix)
+		for r := tx.m.lastBefore(all, all+"\xff\xff"); r.Exists(); r = tx.m.lastBefore(all, r.Key) {
+			if !yield(r.Key.Name(), mustDecode[T, P](r.Data)) {
+				return
+			}
+		}
+	}
+}
+
 // Read yields every sub-row in order, at less cost than All. The loop must write no row.
 func (t Table[T, P]) Read(tx *Tx) iter.Seq[P] {
 	return func(yield func(P) bool) {

@@ -40,6 +40,10 @@ func toyRules() *fsm.Rules {
 		},
 	})
 	fsm.On(e, toy)
+	fsm.OnMany(e, func(tx *fsm.Tx, s *pb.Link, crowd []*pb.Ack) error {
+		tx.Emit("crowd", "id", tx.Key().ID(), "size", strconv.Itoa(len(crowd)), "count", strconv.FormatUint(s.Sent, 10))
+		return nil
+	})
 	fsm.OnLocked(e, func(tx *fsm.Tx, s *pb.Link, m *pb.Refusal) error {
 		return toy(tx, s, &pb.Pair{Key: m.Reason, Value: m.Sentence})
 	})
@@ -54,6 +58,8 @@ func toy(tx *fsm.Tx, s *pb.Link, m *pb.Pair) error {
 		tx.Reply(s)
 	case "send":
 		tx.Send(other, add)
+	case "send to a crowd":
+		tx.Send(other, &pb.Ack{})
 	case "send unhurried":
 		tx.SendUnhurried(other, add)
 	case "pass":

@@ -27,7 +27,9 @@ func lender(f *pb.FleetSettings) fsm.Term { return lentBy.Is(f.Name + "\xff" + f
 // that a routed allocation wants most, or "". Anything that needs judgment is left to the fleet.
 func Borrow(tx *fsm.Tx, a *pb.Allocation) string {
 	fleet, region := settings.Find(settings.Of(tx).Fleets, a.Progress.Fleets[0]), a.Region
-	if fleet == nil || a.Filter != nil || a.Progress.Failures > 0 {
+	// Matches that look in one step's wake all find the same instance. Were the losers to look
+	// again, they would all find the next.
+	if fleet == nil || a.Filter != nil || a.Progress.Failures > 0 || a.Progress.Borrows {
 		return ""
 	}
 	if len(a.Regions) > 0 {

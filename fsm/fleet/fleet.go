@@ -24,7 +24,7 @@ func Register(rules *fsm.Rules) {
 	on(e, (*fleet).configure)
 	on(e, (*fleet).findServer)
 	on(e, (*fleet).withdraw)
-	fsm.On(e, instanceNews)
+	fsm.OnMany(e, instanceNews)
 	on(e, (*fleet).hostHasRoom)
 	on(e.Since(2), (*fleet).hostChanged)
 	on(e.Since(2), (*fleet).advise)

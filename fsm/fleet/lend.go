@@ -1,6 +1,8 @@
 package fleet
 
 import (
+	"iter"
+
 	"github.com/lobbynode/lobbynode/fsm/key"
 	"github.com/lobbynode/lobbynode/fsm/pb"
 )
@@ -25,6 +27,15 @@ func (f *fleet) lend(instanceID string) {
 		f.Lending = p.Build
 		f.tx.SendUnhurried(key.Instance(instanceID), &pb.Lend{})
 	}
+}
+
+// inOrderOfClaims yields a build's idle instances. Borrowers take the oldest, and the fleet hears late,
+// so it begins at the other end. Otherwise a steady stream of them could beat each of its claims.
+func (f *fleet) inOrderOfClaims(build uint64, region string) iter.Seq2[string, *pb.Permit] {
+	if build == f.Lending {
+		return pool.Backward(f.tx, poolPrefix(build, region))
+	}
+	return pool.All(f.tx, poolPrefix(build, region))
 }
 
 // recallLoans is for a build that is no longer the one that every match should get.

@@ -74,12 +74,16 @@ func (f *fleet) tally(p *pb.Permit, n int32) {
 
 // instanceNews overrides what the fleet assumed: a claim or a retirement is only
 // a request, and the instance decides.
-func instanceNews(tx *fsm.Tx, state *pb.Fleet, m *pb.InstanceNews) error {
+func instanceNews(tx *fsm.Tx, state *pb.Fleet, news []*pb.InstanceNews) error {
 	f := open(tx, state)
-	f.hear(m)
+	for _, m := range news {
+		f.hear(m)
+	}
 	f.reconcile()
-	if m.Use == pb.Use_USE_IDLE && !m.Spare {
-		f.lend(m.InstanceId) // Only now, as those who were waiting come first.
+	for _, m := range news {
+		if m.Use == pb.Use_USE_IDLE && !m.Spare {
+			f.lend(m.InstanceId) // Only now, as those who were waiting come first.
+		}
 	}
 	return nil
 }
@@ -90,7 +94,7 @@ func (f *fleet) hear(m *pb.InstanceNews) {
 		return
 	}
 	f.judge(p, m)
-	if m.Borrowed {
+	if m.Borrowed && p.Use != pb.Use_USE_BUSY { // Or a claim that it has beaten was counted in its place.
 		f.noteStart(p.Region, true)
 	}
 	if m.Displaced {
@@ -136,7 +140,7 @@ func (f *fleet) idleFor(a *pb.Allocation) *pb.Permit {
 			continue
 		}
 		build := state.Build
-		for _, p := range pool.All(f.tx, poolPrefix(build.Id, a.Region)) {
+		for _, p := range f.inOrderOfClaims(build.Id, a.Region) {
 			if allocation.Passes(a.Filter, cmp.Or(p.Traits, build.Settings.Traits)) && !names(a.Progress.GetSuspects(), build, p.HostId) {
 				return p
 			}

@@ -61,10 +61,13 @@ func spawn(tx *fsm.Tx, h *pb.Host, m *pb.Spawn) error {
 	return nil
 }
 
-func vacate(tx *fsm.Tx, h *pb.Host, m *pb.Vacate) error {
-	hadRoom, had := h.HasRoom(), h.Unreserved()
+func vacate(tx *fsm.Tx, h *pb.Host, gone []*pb.Vacate) error {
+	hadRoom, had, freed := h.HasRoom(), h.Unreserved(), false
+	for _, m := range gone {
+		freed = delist(tx, h, m.InstanceId) || freed
+	}
 	switch {
-	case !delist(tx, h, m.InstanceId):
+	case !freed:
 	case !hadRoom:
 		offerRoom(tx, h)
 	case !had.Covers(h.Unreserved()):

@@ -41,7 +41,7 @@ func Register(rules *fsm.Rules) {
 	fsm.On(e, retime)
 	fsm.On(e, drain)
 	fsm.On(e, spawn)
-	fsm.On(e, vacate)
+	fsm.OnMany(e, vacate)
 	fsm.On(e, requestLogs)
 	fsm.On(e, sendLogs)
 	fsm.On(e.Since(2), requestInput)

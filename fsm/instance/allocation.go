@@ -33,7 +33,7 @@ func (i *instance) assign(a *pb.Allocation) error {
 	if a.InstanceId == "" && !i.remembersUnusedSeatsInFormat1() {
 		i.seats.Clear() // Reservations that ran out in the pool were not for this match.
 	}
-	i.news.Borrowed = a.Progress.Borrows
+	i.news.Borrowed, i.claimedByFleet = a.Progress.Borrows, a.InstanceId == "" && !a.Progress.Borrows
 	if i.take(a); i.State == ready {
 		i.awaitAck()
 	}

@@ -31,6 +31,9 @@ func (i *instance) tellFleet(use pb.Use) {
 	} else {
 		i.tx.Send(fleet, i.news)
 	}
+	if idle {
+		i.Plenty = i.OnLoan // The fleet says again, if its pool is still large.
+	}
 }
 
 // newsCanWait reports whether the news is of no fault, and frees nothing that a request may be waiting for.
@@ -40,7 +43,7 @@ func (i *instance) newsCanWait(was pb.Use) bool {
 		return false
 	case n.MatchEnd == pb.MatchEnd_MATCH_END_CRASH || n.MatchEnd == pb.MatchEnd_MATCH_END_NO_RESULT || i.PausedSince != 0:
 		return false
-	case i.Plenty:
+	case i.Plenty || i.claimedByFleet:
 		return true
 	default:
 		return was == pb.Use_USE_BUSY && (n.Use == pb.Use_USE_LEAVING || n.Use == was && !n.Launched)

@@ -73,6 +73,8 @@ type instance struct {
 	newTraits bool
 	// misjudged is set if the fleet has acted on old news, and so needs the latest at once.
 	misjudged bool
+	// claimedByFleet is set if the fleet has taken the instance out of its pool, and so counts it as busy already.
+	claimedByFleet bool
 	// clockRan is whether seats timed out before this step.
 	clockRan bool
 }

@@ -59,7 +59,7 @@ func TestALargePoolServesMatchesWithNoWordToTheControlShard(t *testing.T) {
 	if len(matches) != largePool || onLoan != 0 || f.Builds[0].Busy != largePool || len(f.Lines) != 1 || f.Lines[0].Length != 1 {
 		t.Errorf("%d matches have servers and %d are on loan, in %v", len(matches), onLoan, f)
 	}
-	if warm := f.Pools[0].WarmStarts; warm < largePool {
+	if warm := f.Pools[0].WarmStarts; warm != largePool {
 		t.Errorf("the pool has counted %d warm starts", warm)
 	}
 }
@@ -87,4 +87,66 @@ func TestALoanIsOnlyForItsOwnRegion(t *testing.T) {
 	if matches, _ := s.claimed(); len(matches) > 0 {
 		t.Errorf("%d matches got servers in another region", len(matches))
 	}
+}
+
+// asksFleet begins an allocation, and reports whether it has left for the control shard.
+func (s *script) asksFleet(a *pb.Allocation) bool {
+	before := s.hurried
+	s.begin(key.Match(a.MatchId), a, &pb.Call{}, func(*pb.Answer) {})
+	return s.hurried > before
+}
+
+func TestAMatchThatLostALoanAsksTheFleet(t *testing.T) {
+	s := withLargePool(t)
+	if s.asksFleet(&pb.Allocation{MatchId: "m1", Mode: "duel"}) {
+		t.Error("a new match did not borrow")
+	}
+	if !s.asksFleet(&pb.Allocation{MatchId: "m2", Mode: "duel", Progress: &pb.Progress{Borrows: true}}) {
+		t.Error("it looked for another loan, as would all who lost with it")
+	}
+}
+
+func TestBorrowersDoNotBeatTheFleetsClaims(t *testing.T) {
+	const pool = 200 // Enough for several leaves of the store.
+	s := withPool(t, fsm.Format, pool)
+	s.run(fmt.Sprintf("set fleet.arena max_instances=%d", pool))
+	next := 0
+	for round := range 20 {
+		s.asksFleet(&pb.Allocation{MatchId: fmt.Sprint("asks", round), Mode: "duel", Progress: &pb.Progress{Borrows: true}})
+		for range layout.Shards {
+			s.allocate(fmt.Sprint("m", next))
+			next++
+		}
+		// The fleet chooses knowing nothing of the latest loans.
+		asker := layout.ShardOf(key.Match(fmt.Sprint("asks", round)))
+		s.deliverFrom(asker)
+		s.deliverFrom(fsm.Control)
+		if matches, _ := s.claimed(); !matches[fmt.Sprint("asks", round)] {
+			t.Fatalf("in round %d the fleet's claim was lost", round)
+		}
+		s.deliver()
+	}
+}
+
+func TestAServerThatReturnsToASmallPoolIsNoLongerSlowToTell(t *testing.T) {
+	s := newScript(t)
+	s.run(fmt.Sprintf(`set fleet.arena warm_pool=%[1]d max_instances=%[1]d warm_cooldown="0s" reuse=true`, largePool))
+	s.run("host h1 capacity:100")
+	s.run("startall")
+	for n := range largePool {
+		s.allocate(fmt.Sprint("m", n))
+	}
+	s.deliver()
+	for _, row := range s.rows(key.InstanceTag) {
+		if i := decode[pb.Instance](t, row.Data); i.Plenty {
+			for _, verb := range []string{"acks", "result={}", "ready"} {
+				s.run(s.aliases[i.Id] + " " + verb)
+			}
+			if i = decode[pb.Instance](t, s.row(row.Key).Data); i.Use != pb.Use_USE_IDLE || i.Plenty {
+				t.Errorf("it is %v, and its news can still wait: %v", i.Use, i.Plenty)
+			}
+			return
+		}
+	}
+	t.Fatal("no instance was from a large pool")
 }

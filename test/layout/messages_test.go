@@ -35,9 +35,13 @@ func (all routes) addRules(p *typed) {
 				continue
 			}
 			switch name := types.ExprString(call.Fun); name[strings.LastIndex(name, ".")+1:] {
-			case "On", "OnLocked", "on":
+			case "On", "OnLocked", "OnMany", "on":
 				if rule, ok := p.TypeOf(call.Args[1]).(*types.Signature); ok {
-					r := all.of(rule.Params().At(rule.Params().Len() - 1).Type())
+					message := rule.Params().At(rule.Params().Len() - 1).Type()
+					if many, ok := message.(*types.Slice); ok {
+						message = many.Elem()
+					}
+					r := all.of(message)
 					r.handlers = append(r.handlers, path.Base(p.path)+ruleName(call.Args[1]))
 				}
 			case "Send", "SendUnhurried", "SendAside", "Pass", "NewEnvelope", "Tell":
