@@ -7,6 +7,7 @@ import (
 	"github.com/lobbynode/lobbynode/fsm"
 	"github.com/lobbynode/lobbynode/fsm/pb"
 	"github.com/lobbynode/lobbynode/shard/faultpoint"
+	"github.com/lobbynode/lobbynode/transport/cadence"
 )
 
 // maxDeliveries is how many a sender has in flight. With one, each would reach the
@@ -78,9 +79,11 @@ func (t *term) send(to fsm.Shard) {
 	}
 }
 
+// patience ends at the same moments in every shard's sender to the control shard, so that
+// their deliveries share its entries, however many shards there are.
 func (s *sender) patience() time.Duration {
 	if s.to == fsm.Control {
-		return unhurriedControlWait
+		return cadence.Until(unhurriedControlWait)
 	}
 	return unhurriedWait
 }

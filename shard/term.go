@@ -18,7 +18,7 @@ import (
 
 const (
 	// tickInterval is the most log time that a failover can lose, and the longest
-	// that an acknowledgement or a renewal waits for an entry to ride on.
+	// that an acknowledgement or a renewal waits for a data shard's entry to ride on.
 	tickInterval = 250 * time.Millisecond
 	// While the next deadline is distant, such as the end of a match's retention, entries come
 	// only as often as the clock needs: it counts at most fsm.MaxElapsed between two.
@@ -172,13 +172,22 @@ func (t *term) nextEntry() (wait time.Duration, needed bool) {
 	t.r.state.read(func(m *fsm.Machine) { deadline, now = m.NextDeadline(), m.Now() })
 	switch {
 	case deadline == 0:
-		return tickInterval - time.Since(t.proposed), riders
+		return t.ridersWait() - time.Since(t.proposed), riders
 	case deadline <= now: // More were due than one entry fires.
 		return 0, true
-	case time.Duration(deadline-now) > distantDeadline && !riders:
+	case time.Duration(deadline-now) > distantDeadline && (!riders || t.ridersWait() == slowTickInterval):
 		return slowTickInterval - time.Since(t.proposed), true
 	}
 	return min(max(time.Duration(deadline-now), minTickInterval), tickInterval) - time.Since(t.proposed), true
+}
+
+// ridersWait is longer in the control shard, whose riders are only acknowledgements. They would
+// otherwise cost it one more entry for each match in a quiet game.
+func (t *term) ridersWait() time.Duration {
+	if t.r.cfg.Shard == fsm.Control {
+		return slowTickInterval
+	}
+	return tickInterval
 }
 
 // commit proposes everything that is waiting, and hands out the results.
