@@ -36,7 +36,9 @@ type callCost struct {
 	// Entries are those of all shards, for a call that is made alone.
 	Entries        float64 `json:"entries"`
 	ControlEntries float64 `json:"control_entries"`
-	// The usage is for a call that is made among many.
+	// The rest are for a call that is made among many. ControlRules is the time that the
+	// control shard's leader spends applying entries.
+	ControlRules float64 `json:"control_rules_us"`
 	usage
 }
 
@@ -46,6 +48,8 @@ func (c callCost) controlShare() float64 { return c.ControlEntries / c.Entries }
 type kind struct {
 	name string
 	call func(ctx context.Context, i int) error
+	// finish, if set, waits for what so many calls have set going.
+	finish func(ctx context.Context, calls int) error
 }
 
 func (g *growth) costCalls(ctx context.Context) error {
@@ -86,41 +90,45 @@ func (g *growth) costCalls(ctx context.Context) error {
 func (l *lobby) playerKinds(guests []*client.Client) []kind {
 	owners, rooms := make([]*client.Client, len(guests)), make([]string, len(guests))
 	return []kind{
-		{"login", func(ctx context.Context, i int) (err error) {
+		{name: "login", call: func(ctx context.Context, i int) (err error) {
 			// Each has a league of their own, so that no two are matched.
 			league := map[string]*structpb.Value{"league": structpb.NewNumberValue(float64(i))}
 			owners[i], err = l.via(i).Login(ctx, &lobbyv1.LoginRequest{PlayerId: ownerID(i), Attributes: league})
 			return err
 		}},
-		{"heartbeat", func(ctx context.Context, i int) error {
+		{name: "heartbeat", call: func(ctx context.Context, i int) error {
 			_, err := owners[i].Sessions().Heartbeat(ctx, &lobbyv1.HeartbeatRequest{})
 			return err
 		}},
-		{"create", func(ctx context.Context, i int) (err error) {
+		{name: "create", call: func(ctx context.Context, i int) (err error) {
 			rooms[i], err = create(ctx, owners[i])
 			return err
 		}},
-		{"join", func(ctx context.Context, i int) error { return join(ctx, guests[i], rooms[i]) }},
-		{"leave", func(ctx context.Context, i int) error { return leave(ctx, guests[i], rooms[i]) }},
-		{"close", func(ctx context.Context, i int) error { return leave(ctx, owners[i], rooms[i]) }},
-		{"queue", func(ctx context.Context, i int) error {
+		{name: "join", call: func(ctx context.Context, i int) error { return join(ctx, guests[i], rooms[i]) }},
+		{name: "leave", call: func(ctx context.Context, i int) error { return leave(ctx, guests[i], rooms[i]) }},
+		{name: "close", call: func(ctx context.Context, i int) error { return leave(ctx, owners[i], rooms[i]) }},
+		{name: "queue", call: func(ctx context.Context, i int) error {
 			queued, err := owners[i].Rooms().QuickPlay(ctx, &lobbyv1.QuickPlayRequest{Mode: "duel"})
 			rooms[i] = queued.GetRoom().GetId()
 			return err
 		}},
-		{"unqueue", func(ctx context.Context, i int) error { return leave(ctx, owners[i], rooms[i]) }},
+		{name: "unqueue", call: func(ctx context.Context, i int) error { return leave(ctx, owners[i], rooms[i]) }},
 	}
 }
 
 func (l *lobby) instanceKinds(p pool, count int) []kind {
 	seats := &lobbySeats{l, make([]string, count)}
 	return []kind{
-		{"allocate", func(ctx context.Context, i int) (err error) {
+		{name: "allocate", call: func(ctx context.Context, i int) (err error) {
 			seats.ids[i], err = p.claim(ctx, i, i)
 			return err
 		}},
-		{"reserve", func(ctx context.Context, i int) error { return seats.enter(ctx, i, i) }},
-		{"release", func(ctx context.Context, i int) error { return seats.leave(ctx, i, i) }},
+		{name: "reserve", call: func(ctx context.Context, i int) error { return seats.enter(ctx, i, i) }},
+		{name: "release", call: func(ctx context.Context, i int) error { return seats.leave(ctx, i, i) }},
+		{name: "replace", finish: l.awaitIdle, call: func(ctx context.Context, i int) error {
+			_, err := l.via(i).Instances().StopInstance(ctx, &lobbyv1.StopInstanceRequest{InstanceId: seats.ids[i]})
+			return err
+		}},
 	}
 }
 
@@ -130,30 +138,53 @@ func (l *lobby) costKind(ctx context.Context, k kind, count int) (callCost, erro
 	for i := 0; err == nil && i < serialCalls; i++ {
 		err = k.call(ctx, i)
 	}
+	if err == nil && k.finish != nil {
+		err = k.finish(ctx, serialCalls)
+	}
 	if err != nil {
 		return cost, err
 	}
 	all, control, errEntries := l.entries(ctx)
 	cost.Entries, cost.ControlEntries = (all-allBefore)/serialCalls, (control-controlBefore)/serialCalls
 
+	rulesBefore, errRulesBefore := l.controlRules(ctx)
 	before, errBefore := used(l.pids()...)
 	errCalls := populate.Each(ctx, count-serialCalls, func(ctx context.Context, i int) error { return k.call(ctx, serialCalls+i) })
+	if errCalls == nil && k.finish != nil {
+		errCalls = k.finish(ctx, count)
+	}
 	_, _, errDelivered := l.entries(ctx)
 	after, errAfter := used(l.pids()...)
+	rules, errRules := l.controlRules(ctx)
+	cost.ControlRules = (rules - rulesBefore) * 1e6 / float64(count-serialCalls)
 	cost.usage = after.since(before).times(1 / float64(count-serialCalls))
 	log.Printf("  %s: %.2f entries, %.2f of them the control shard's", k.name, cost.Entries, cost.ControlEntries)
-	return cost, cmp.Or(errEntries, errBefore, errCalls, errDelivered, errAfter)
+	return cost, cmp.Or(errEntries, errBefore, errCalls, errDelivered, errAfter, errRulesBefore, errRules)
+}
+
+func (l *lobby) scrape(ctx context.Context) (rig.Metrics, error) {
+	var urls []string
+	for _, node := range l.Nodes {
+		urls = append(urls, node.OpsURL)
+	}
+	return rig.Scrape(ctx, urls...)
+}
+
+// controlRules returns the seconds that the control shard's leaders have spent applying entries.
+func (l *lobby) controlRules(ctx context.Context) (float64, error) {
+	metrics, err := l.scrape(ctx)
+	seconds := metrics[`lobbynode_shard_busy_seconds_total{shard="0",work="rules"}`]
+	if err == nil && seconds == 0 {
+		err = errors.New("the control shard counts no time in its rules")
+	}
+	return seconds, err
 }
 
 // entries counts those committed so far, once the shards have delivered all their mail.
 func (l *lobby) entries(ctx context.Context) (all, control float64, err error) {
 	const commits = "lobbynode_raft_commit_seconds_count"
-	var urls []string
-	for _, node := range l.Nodes {
-		urls = append(urls, node.OpsURL)
-	}
 	err = await(ctx, func(ctx context.Context) error {
-		metrics, err := rig.Scrape(ctx, urls...)
+		metrics, err := l.scrape(ctx)
 		all, control = metrics.Sum(commits), metrics[commits+`{shard="0"}`]
 		if err == nil && (control == 0 || metrics.Sum("lobbynode_raft_outbox_batches") > 0) {
 			return errors.New("the groups have mail to deliver, or count no commits")

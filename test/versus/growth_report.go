@@ -10,6 +10,7 @@ var callNames = map[string]string{
 	"login": "Log in", "heartbeat": "Heartbeat", "create": "Create a room", "join": "Join", "leave": "Leave",
 	"close": "Leave, and so close the room", "queue": "`QuickPlay`: create a room and queue", "unqueue": "Leave the queue and the room",
 	"allocate": "Claim a warm instance", "reserve": "Reserve a seat", "release": "Release it",
+	"replace": "Stop the instance, and refill the pool",
 }
 
 // sections has one for each mark in the page, empty if its part has no figures.
@@ -91,9 +92,9 @@ func (f findings) callsSection() section {
 	if len(f.Calls) == 0 {
 		return s
 	}
-	s.row("Call", "Entries", "In the control shard", "Its share", "All nodes' CPU, µs")
+	s.row("Call", "Entries", "In the control shard", "Its share", "All nodes' CPU, µs", "The control shard's rules, µs")
 	for _, c := range f.Calls {
-		s.row(callNames[c.Kind], hundredths(c.Entries), hundredths(c.ControlEntries), percent(c.controlShare()), number(c.CPU))
+		s.row(callNames[c.Kind], hundredths(c.Entries), hundredths(c.ControlEntries), percent(c.controlShare()), number(c.CPU), number(c.ControlRules))
 	}
 	return s
 }
@@ -108,7 +109,10 @@ func (f findings) sizingSection() section {
 		s.row(count(p.Players), number(p.Calls), number(p.Cores), number(p.Memory), count(p.Nodes), count(p.Shards), percent(p.Control))
 	}
 	first, second := f.Sizing.Ceilings[0], f.Sizing.Ceilings[1]
-	s.after = fmt.Sprintf("A node runs out of %s first, which more nodes cure. Of what they do not cure, **%s saturates first**, at about %.1f million players, and %s at %.1f million. The projection assumes:\n\n- %s",
-		f.Sizing.Plans[0].Fullest, first.What, first.Value/1e6, second.What, second.Value/1e6, strings.Join(f.Sizing.Assumptions, "\n- "))
+	s.after = fmt.Sprintf("A node runs out of %s first, which more nodes cure. Of what they do not cure, **%s saturates first**, at about %.1f million players, and %s at %.1f million. "+
+		"The control shard's figure is the lower of two: %.1f million by its share of entries, and %.1f million by the time that its rules took to claim a server and replace it. "+
+		"The projection assumes:\n\n- %s",
+		f.Sizing.Plans[0].Fullest, first.What, first.Value/1e6, second.What, second.Value/1e6,
+		f.Sizing.ControlByEntries/1e6, f.Sizing.ControlByRules/1e6, strings.Join(f.Sizing.Assumptions, "\n- "))
 	return s
 }

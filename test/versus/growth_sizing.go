@@ -51,6 +51,10 @@ type sizing struct {
 	Plans       []plan   `json:"plans"`
 	// Ceilings are what more nodes do not raise, the lowest first.
 	Ceilings []bound `json:"ceilings_in_players"`
+	// The control shard's is the lower of these. Messages that share an entry cost it nearly
+	// as much as those that do not, so entries alone would flatter it.
+	ControlByEntries float64 `json:"control_ceiling_by_entries"`
+	ControlByRules   float64 `json:"control_ceiling_by_rules"`
 }
 
 type plan struct {
@@ -80,23 +84,25 @@ func (f findings) project() *sizing {
 	}
 	spread := max(1, f.Nodes[len(f.Nodes)-1].total().CPU/f.Nodes[0].total().CPU)
 	// These are for one player, in a second.
-	var calls, controlCores float64
+	var calls, byEntries, byRules float64
 	var use usage
 	for _, c := range f.Calls {
 		rate := callsPerSecond[c.Kind]
 		cost := c.times(rate * spread)
 		calls, use = calls+rate, use.plus(cost)
-		controlCores += cost.CPU / 1e6 * c.controlShare() / members
+		byEntries += cost.CPU / 1e6 * c.controlShare() / members
+		if c.Kind == "allocate" || c.Kind == "replace" {
+			byRules += c.ControlRules / 1e6 / matchSeconds / matchSize
+		}
 	}
-	cores := use.CPU / 1e6
-	shardCores := cores/members - controlCores
+	shardCores, controlCores := use.CPU/1e6/members-byEntries, max(byEntries, byRules)
 	most := f.Players[len(f.Players)-1]
 	bytes := socketBytes + members*most.Resident*1e6/float64(most.Players)
 	fullest := slices.MaxFunc([]bound{
 		{"CPU", f.Sockets.perPlayer() / nodeCores}, {"memory", bytes / nodeBytes}, {"network", use.Received / nodeNetwork}, {"disk", use.Written / nodeDisk},
 	}, byValue)
 
-	s := &sizing{Assumptions: assumptions, Ceilings: []bound{
+	s := &sizing{Assumptions: assumptions, ControlByEntries: 1 / byEntries, ControlByRules: 1 / byRules, Ceilings: []bound{
 		{"the control shard", 1 / controlCores}, {fmt.Sprintf("the limit of %d shards", maxShards), maxShards / shardCores},
 	}}
 	slices.SortFunc(s.Ceilings, byValue)

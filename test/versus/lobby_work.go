@@ -188,6 +188,10 @@ func (l *lobby) warmUp(ctx context.Context, game string, instances int) error {
 	if err := l.Apply(ctx, game); err != nil {
 		return err
 	}
+	return l.awaitIdle(ctx, instances)
+}
+
+func (l *lobby) awaitIdle(ctx context.Context, instances int) error {
 	return await(ctx, func(ctx context.Context) error {
 		got, err := l.Admin.Fleets().ListFleets(ctx, &lobbyv1.ListFleetsRequest{})
 		if err == nil && (len(got.Fleets) == 0 || int(got.Fleets[0].Idle) < instances) {
