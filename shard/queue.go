@@ -191,6 +191,13 @@ func (q *queue) waiting() (requests, riders bool) {
 		len(q.acks)+len(q.renewals.requests) > 0
 }
 
+// callWaits reports whether a call has arrived since the last entry was taken.
+func (q *queue) callWaits() bool {
+	q.mu.Lock()
+	defer q.mu.Unlock()
+	return len(q.calls.requests)+len(q.ongoing.requests) > 0
+}
+
 // setBacklog records the length of one outbox, and returns that of all.
 func (q *queue) setBacklog(to fsm.Shard, batches int) (total int) {
 	q.mu.Lock()

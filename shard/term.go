@@ -26,11 +26,6 @@ const (
 	slowTickInterval = fsm.MaxElapsed * 3 / 4
 	// minTickInterval lets deadlines that are close together share an entry.
 	minTickInterval = 10 * time.Millisecond
-
-	// After an entry of gatherFrom requests, the next waits for more to share its fsyncs.
-	gatherFrom       = 8
-	gatherPerRequest = 150 * time.Microsecond
-	longestGathering = 25 * time.Millisecond
 )
 
 // A term is one spell of leadership under one layout, and everything that ends with it.
@@ -54,6 +49,7 @@ type term struct {
 	proposed time.Time
 	// gathering is the least time from the last entry's result to the next entry.
 	gathering time.Duration
+	gatherer  *gatherer
 	// raising is set once every node is known to support this build's format.
 	raising atomic.Bool
 }
@@ -85,7 +81,7 @@ func (r *Replica) serve(ctx context.Context, number uint64) error {
 	ctx, cancel := context.WithCancel(ctx)
 	layout := fsm.Layout{Shards: int(r.shards.Load())}
 	t := &term{
-		r: r, number: number, layout: layout, ctx: ctx, committed: newSignal(),
+		r: r, number: number, layout: layout, ctx: ctx, committed: newSignal(), gatherer: newGatherer(layout.Shards),
 		queue: newQueue(r.cfg.Limits, layout), watches: newWatches(r.cfg.Rules), leases: newDelegated(),
 	}
 	var workers sync.WaitGroup
@@ -222,19 +218,10 @@ func (t *term) commit() error {
 	t.committed.raise()
 	took := time.Since(t.proposed)
 	t.r.metrics.commits.Observe(took.Seconds())
-	t.gathering = gathering(len(b.entry.Calls)+len(b.entry.Renewals), took)
+	t.gathering = t.gatherer.pause(b, t.proposed, took, t.queue.callWaits())
 	t.publish(b, result.Effects)
 	t.watches.notify(entryChanges{result.entries, result.Changed})
 	return nil
-}
-
-// gathering is at most twice what the last commit took, so that it suits any disk.
-// A quiet shard does not wait at all.
-func gathering(requests int, took time.Duration) time.Duration {
-	if requests < gatherFrom {
-		return 0
-	}
-	return min(time.Duration(requests)*gatherPerRequest, 2*took, longestGathering)
 }
 
 // stamp adds the clock's step, the format, any new layout and the hash check.
