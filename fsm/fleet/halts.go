@@ -7,6 +7,7 @@ import (
 	"strings"
 
 	"github.com/lobbynode/lobbynode/fsm/pb"
+	"github.com/lobbynode/lobbynode/fsm/settings"
 	"github.com/lobbynode/lobbynode/fsm/telemetry"
 )
 
@@ -46,10 +47,13 @@ func (f *fleet) yieldsIn(b *pb.BuildState, region string) bool {
 	return isHalt(recordIn(b, region)) && f.standby(region) != nil
 }
 
+// filler returns the build that fills the pools, except where it has halted.
+func (f *fleet) filler() *pb.BuildState { return cmp.Or(f.fallback(), f.Builds[0]) }
+
 // refillHalted has standbys keep the pools where the build that fills the rest has halted,
 // and tries the newest there again. It returns the other pools.
 func (f *fleet) refillHalted() (rest []*pb.Pool) {
-	b := cmp.Or(f.fallback(), f.Builds[0])
+	b := f.filler()
 	if !hasHalts(b) {
 		return f.pools()
 	}
@@ -64,6 +68,25 @@ func (f *fleet) refillHalted() (rest []*pb.Pool) {
 		}
 	}
 	return rest
+}
+
+// shortWhereHalted reports whether a standby lacks some of its region's share of the fleet's number.
+func (f *fleet) shortWhereHalted() bool {
+	return slices.ContainsFunc(f.Pools, func(p *pb.Pool) bool {
+		return f.yieldsIn(f.filler(), p.Region) && f.shares(p) && f.In(p.Region).Pooled() < p.Target
+	})
+}
+
+// standInWhereHalted has standbys keep the part of the fleet's number that fits nowhere else.
+func (f *fleet) standInWhereHalted() {
+	for _, p := range f.Pools {
+		if f.CooldownUntil != 0 || !p.Hosted || !f.yieldsIn(f.filler(), p.Region) || !f.shares(p) {
+			continue
+		}
+		for f.shared(f.Builds).Pooled() < settings.SharedPool(f.Settings) && f.spawnIn(p.Region, f.standby(p.Region), nil) == "" {
+			p.Shrinking = true
+		}
+	}
 }
 
 // forgetRegions ends the halts in regions that the fleet has left, as nothing there could.

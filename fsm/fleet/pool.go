@@ -36,11 +36,13 @@ func (f *fleet) refill() {
 		// Or smaller servers would take, piece by piece, the room that is being made for a larger one.
 		if why != noResources || halted(f.Fleet) || total(older, (*pb.BuildState).GetLeaving) == 0 {
 			f.topUp(f.refillHalted(), fallback, older)
+			f.standInWhereHalted()
 		}
 	} else if pools := f.refillHalted(); slices.ContainsFunc(pools, func(p *pb.Pool) bool { return pb.CountIn(p.Region, older...).Pooled() > 0 }) {
 		short = f.fill(pools, newest, f.Builds[:1]) // A roll is no refill, and has no cooldown.
 	} else {
 		f.topUp(pools, newest, f.Builds[:1])
+		f.standInWhereHalted()
 	}
 	for _, s := range short {
 		f.makeRoomForRoll(s)
@@ -108,8 +110,9 @@ func (f *fleet) fill(pools []*pb.Pool, b *pb.BuildState, counted []*pb.BuildStat
 		}
 		return n
 	}
+	lacking := len(short) > 0 || b == f.filler() && f.shortWhereHalted()
 	for _, p := range pools {
-		for len(short) > 0 && p.Hosted && f.shares(p) && !blocked(p) && kept() < settings.SharedPool(f.Settings) && start(p) {
+		for lacking && p.Hosted && f.shares(p) && !blocked(p) && kept() < settings.SharedPool(f.Settings) && start(p) {
 			p.Shrinking = true
 		}
 	}
@@ -185,13 +188,13 @@ func (f *fleet) rebalance() {
 	if all := f.In(pb.Anywhere); from < 0 || all.Size() < f.Settings.MaxInstances || all.Yielding > 0 {
 		return
 	}
-	build := f.current().Build
-	if fallback := f.fallback(); fallback != nil {
-		build = fallback.Build
-	}
 	for _, p := range f.Pools {
 		if f.In(p.Region).Pooled() >= p.Target {
 			continue
+		}
+		build := f.filler().Build
+		if f.yieldsIn(f.filler(), p.Region) {
+			build = f.standby(p.Region).Build
 		}
 		if host, _ := f.bestHost(p.Region, build, nil); host != nil && f.failed(host, build) == 0 {
 			f.yield(f.oldestIdle(f.Pools[from].Region, f.Builds))
