@@ -95,20 +95,25 @@ func settleStock(tx *fsm.Tx, s *pb.PermitStock) {
 	s.Spare, s.Unanswered, s.Deadline = s.Spare-news.Returned, 0, 0
 }
 
-// divideStock gives each half its own buckets and half of the spares. What is owed stays with the parent.
+// divideStock gives each half its own buckets, and half of the spares. An answer that waits for
+// a migration is divided too, since either half may be the last to have counted its rooms.
 func divideStock(tx *fsm.Tx, s *pb.PermitStock, child bool) {
-	var open []int32
+	var parents, childs pb.PermitStock
 	for i, rooms := range s.Open {
-		if child == (i%2 == 1) {
-			open = append(open, rooms)
+		if i%2 == 0 {
+			parents.Open = append(parents.Open, rooms)
+		} else {
+			childs.Open = append(childs.Open, rooms)
 		}
 	}
-	var half int32
-	if s.Unanswered == 0 {
-		half = s.Spare / 2
+	if childs.Spare = s.Spare / 2; s.Spare < 0 { // It is a debt for rooms that are open.
+		childs.Spare = max(s.Spare, -openRooms(&childs))
 	}
-	if s.Open, s.Spare = open, s.Spare-half; child {
-		s.Spare, s.Unanswered = half, 0
+	parents.Spare = s.Spare - childs.Spare
+	half := &parents
+	if child {
+		half = &childs
 	}
+	s.Open, s.Spare, s.Unanswered = half.Open, half.Spare, s.Unanswered/2
 	settleStock(tx, s)
 }
