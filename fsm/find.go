@@ -122,7 +122,7 @@ func (s *search) inOrder() {
 
 // add sets the bits of the entities whose field has a value from this term's to most.
 func (s *search) add(to bitmap, from Term, most int64) {
-	s.postings.Ascend(posting{Term: from}, func(p posting) bool {
+	s.postings.ascend(posting{Term: from}, func(p posting) bool {
 		if p.field != from.field || p.value > most {
 			return false
 		}
@@ -166,9 +166,9 @@ func (s *search) byDecoding() {
 // byRank reads the ordering field's postings in order, and yields the entities of each value.
 func (s *search) byRank() {
 	first, last, bounded := s.ranks()
-	walk, from := s.postings.Ascend, posting{Term: Term{s.q.Order, s.q.rank(first)}}
+	walk, from := s.postings.ascend, posting{Term: Term{s.q.Order, s.q.rank(first)}}
 	if s.q.Descending {
-		walk, from.at = s.postings.Descend, math.MaxUint32
+		walk, from.at = s.postings.descend, math.MaxUint32
 	}
 	var tied []word
 	value, more := from.value, true

@@ -15,7 +15,7 @@ import (
 // a time, however common each is. Which bit an entity has can differ between replicas,
 // and has no effect.
 type index struct {
-	postings *btree.BTreeG[posting]
+	postings postings
 	bits     btree.Map[Key, uint32]
 	holders  []holder // by bit
 	free     []uint32
@@ -26,18 +26,6 @@ type index struct {
 type measured struct {
 	field uint64
 	bit   uint32
-}
-
-// A posting is one word of a term's bitmap. It holds no pointers, as there are many.
-type posting struct {
-	Term
-	word
-}
-
-// A word is the 64 bits of a bitmap that begin with bit 64*at.
-type word struct {
-	at   uint32
-	bits uint64
 }
 
 // A holder keeps its bit for as long as it has terms.
@@ -56,14 +44,7 @@ func compareTerms(a, b Term) int {
 	return cmp.Compare(a.value, b.value)
 }
 
-func newIndex() *index {
-	return &index{measures: map[measured]int64{}, postings: btree.NewBTreeGOptions(func(a, b posting) bool {
-		if a.Term == b.Term {
-			return a.at < b.at
-		}
-		return compareTerms(a.Term, b.Term) < 0
-	}, btree.Options{NoLocks: true})}
-}
+func newIndex() *index { return &index{measures: map[measured]int64{}, postings: newPostings()} }
 
 // IndexNames lets the entities of a kind that has a [Kind.Index] be found by the names
 // of their sub-rows in a table, with [Table.Has].
@@ -112,13 +93,8 @@ func (x *index) bitOf(k Key) uint32 {
 }
 
 func (x *index) set(t Term, bit uint32, on bool) {
-	p, mask := posting{t, word{at: bit / 64}}, uint64(1)<<(bit%64)
-	if old, ok := x.postings.Get(p); ok {
-		p = old
-	}
 	switch {
-	case on == (p.bits&mask != 0):
-		return
+	case !x.postings.set(t, bit, on):
 	case on:
 		if x.holders[bit].terms++; isMeasure(t.field) {
 			x.measures[measured{t.field, bit}] = t.value
@@ -128,52 +104,40 @@ func (x *index) set(t Term, bit uint32, on bool) {
 			delete(x.measures, measured{t.field, bit})
 		}
 	}
-	if p.bits ^= mask; p.bits == 0 {
-		x.postings.Delete(p)
-	} else {
-		x.postings.Set(p)
-	}
 }
 
 // handOver moves some entities to an index that is empty. They keep their bits.
 func (x *index) handOver(to *index, moves func(Key) bool) {
-	moving, staying := make(bitmap, len(x.holders)/64+1), newIndex()
-	half := func(bit uint32) *index {
-		if moving.has(bit) {
-			return to
-		}
-		return staying
-	}
-	to.holders, staying.holders = make([]holder, len(x.holders)), make([]holder, len(x.holders))
-	for k, bit := range x.bits.Scan {
-		if moves(k) {
+	moving := make(bitmap, len(x.holders)/64+1)
+	to.holders = make([]holder, len(x.holders))
+	for bit, h := range x.holders {
+		if h.terms > 0 && moves(h.key) {
 			moving[bit/64] |= 1 << (bit % 64)
+			to.holders[bit], x.holders[bit] = h, holder{}
 		}
-		half(bit).bits.Load(k, bit)
-		half(bit).holders[bit] = x.holders[bit]
 	}
-	for p := range x.postings.Scan {
-		to.load(p, moving[p.at])
-		staying.load(p, ^moving[p.at])
+	var staying btree.Map[Key, uint32]
+	for k, bit := range x.bits.Scan {
+		if moving.has(bit) {
+			to.bits.Load(k, bit)
+		} else {
+			staying.Load(k, bit)
+		}
+	}
+	x.bits = staying
+	x.postings.handOver(to.postings, moving)
+	for m, value := range x.measures {
+		if moving.has(m.bit) {
+			to.measures[m] = value
+			delete(x.measures, m)
+		}
 	}
 	to.findFree()
-	staying.findFree()
-	*x = *staying
-}
-
-// load adds the masked part of a posting, which must sort after all that the index has.
-func (x *index) load(p posting, mask uint64) {
-	if p.bits &= mask; p.bits == 0 {
-		return
-	}
-	if x.postings.Load(p); isMeasure(p.field) {
-		for _, bit := range bitsOf([]word{p.word}) {
-			x.measures[measured{p.field, bit}] = p.value
-		}
-	}
+	x.findFree()
 }
 
 func (x *index) findFree() {
+	x.free = x.free[:0]
 	for bit, h := range slices.Backward(x.holders) {
 		if h.terms == 0 {
 			x.free = append(x.free, uint32(bit))

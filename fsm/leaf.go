@@ -167,10 +167,10 @@ func (l *leaf) split() *leaf {
 	return upper
 }
 
-// handOver moves some rows to a new leaf. Both have the packed bytes, but only l may append to them.
-func (l *leaf) handOver(moves func(key, data []byte) bool) *leaf {
+// takeOut moves some rows to a new leaf. Both have the packed bytes, but only l may append to them.
+func (l *leaf) takeOut(moves func(key, data []byte) bool) *leaf {
 	var moving [leafRows]slot
-	moved, kept, n := &leaf{low: l.low, packed: slices.Clip(l.packed)}, l.slots[:0], 0
+	moved, kept, n := &leaf{packed: slices.Clip(l.packed)}, l.slots[:0], 0
 	for i, s := range l.slots {
 		if !moves(l.key(i), l.data(i)) {
 			kept = append(kept, s)
@@ -184,6 +184,29 @@ func (l *leaf) handOver(moves func(key, data []byte) bool) *leaf {
 	}
 	l.slots, moved.slots = kept, slices.Clone(moving[:n])
 	return moved
+}
+
+// rename makes the rows of one shard's own entity those of another's.
+func (l *leaf) rename(owner Key) {
+	large := l.large
+	l.large = nil
+	l.repack(0) // The keys are shared until now.
+	for i := range l.slots {
+		k := l.key(i)
+		data := large[Key(k)]
+		if copy(k[2:], owner[2:]); data != nil {
+			l.keepLarge(Key(k), data)
+		}
+		r := l.row(i, Key(k))
+		l.slots[i].hash = r.hash()
+	}
+}
+
+func (l *leaf) sum() (sum uint64) {
+	for i := range l.slots {
+		sum += l.slots[i].hash
+	}
+	return sum
 }
 
 // clone returns a copy that can be changed without changing l's rows.

@@ -71,6 +71,18 @@ func mustDecode[T any, P Ptr[T]](b []byte) P {
 	return m
 }
 
+// lender returns a [mustDecode] for long runs of rows, which gives the same message each time.
+func lender[T any, P Ptr[T]]() func([]byte) P {
+	m := new(T)
+	return func(data []byte) P {
+		*m = *new(T)
+		if _, err := unmarshal(P(m), data); err != nil {
+			panic(err)
+		}
+		return m
+	}
+}
+
 // forbidMaps panics if d can hold a map. Maps encode in a varying order, which
 // would make replicas differ.
 func forbidMaps(d protoreflect.MessageDescriptor, seen map[protoreflect.FullName]bool) {

@@ -39,12 +39,16 @@ func OnSplit[S any](e Entity[S], step func(tx *Tx, s *S, child bool)) {
 // goes to the half that has the entity which it is about.
 func Follow[S, T any, P Ptr[T]](e Entity[S], t Table[T, P], about func(P) Key) {
 	kind := e.rules.kinds[e.tag]
-	kind.followers = append(kind.followers, follower{byte(t), func(data []byte) Key { return about(mustDecode[T, P](data)) }})
+	kind.followers = append(kind.followers, follower{byte(t), func(m *Machine) func(_, data []byte) bool {
+		decode := lender[T, P]()
+		return func(_, data []byte) bool { return !m.Holds(about(decode(data))) }
+	}})
 }
 
 type follower struct {
 	table byte
-	about func(data []byte) Key
+	// leaves returns a test of whether a row is no longer the machine's.
+	leaves func(*Machine) func(key, data []byte) bool
 }
 
 // ToBothHalves returns a shard's own entity, whose handlers are for messages that every
@@ -109,7 +113,6 @@ func (m *Machine) fork(g Shard) *Machine {
 	child.answers = m.answers.clone() // They are stored under hashes, which do not tell whose they are.
 
 	layout := m.layout
-	m.store.handOver(&child.store, "a", "z"+separator, func(k, _ []byte) bool { return layout.ShardOf(Key(k)) == g })
 	m.gauges.handOver(&child.gauges, func(finest Shard) bool { return layout.Ancestor(finest) == g })
 	clear(m.shared)
 	for _, tag := range m.rules.Tags() {
@@ -120,6 +123,8 @@ func (m *Machine) fork(g Shard) *Machine {
 			m.copyOwnEntity(tag, child)
 		}
 	}
+	// These come after the shard's own entities, as the child takes leaves only in order.
+	m.takeOut("a", "z"+separator, func(k, _ []byte) bool { return layout.ShardOf(Key(k)) == g }, child.extend)
 
 	for _, k := range []Key{LayoutKey(m.shard), FormatKey(m.shard), m.defaultsKey, m.retentionKey()} {
 		child.inherit(m.get(k))
@@ -135,13 +140,15 @@ func (m *Machine) copyOwnEntity(tag Tag, child *Machine) {
 	child.inherit(m.get(tag.In(m.shard)))
 	followers := m.rules.kinds[tag].followers
 	for table := byte('A'); table <= 'z'; table++ {
-		prefix, rows := tag.table(table), m.tree
+		prefix := tag.table(table)
 		if i := slices.IndexFunc(followers, func(f follower) bool { return f.table == table }); i >= 0 {
-			moved := newStore()
-			m.store.handOver(&moved, prefix, prefix+separator, func(_, data []byte) bool { return !m.Holds(followers[i].about(data)) })
-			rows = moved.tree
+			m.takeOut(prefix, prefix+separator, followers[i].leaves(m), func(l *leaf) {
+				l.rename(tag.In(child.shard))
+				child.extend(l)
+			})
+			continue
 		}
-		for r := range rows.scan(prefix, "") {
+		for r := range m.scan(prefix, "") {
 			child.inherit(r)
 		}
 	}

@@ -197,22 +197,31 @@ func (t tree) leavesOf(from, end Key) (leaves []*leaf) {
 	return leaves
 }
 
-// handOver moves some of the rows from one key up to another to a store that is empty, a leaf
-// at a time and with no copying of their bytes.
-func (s *store) handOver(to *store, from, end Key, moves func(key, data []byte) bool) {
+// takeOut removes some of the rows from one key up to another, and gives them to take in order,
+// a leaf at a time. It copies none of their bytes.
+func (s *store) takeOut(from, end Key, moves func(key, data []byte) bool, take func(*leaf)) {
 	within := func(key, data []byte) bool { return Key(key) >= from && Key(key) < end && moves(key, data) }
-	for _, l := range s.leavesOf(from, end) {
+	leaves := s.leavesOf(from, end)
+	for i, l := range leaves {
+		test := moves
+		if i == 0 || i == len(leaves)-1 { // Only these can have other keys.
+			test = within
+		}
 		l = s.writable(l)
-		moved := l.handOver(within)
+		moved := l.takeOut(test)
 		if len(moved.slots) == 0 {
 			continue
 		}
-		for i := range moved.slots {
-			s.sum, to.sum = s.sum-moved.slots[i].hash, to.sum+moved.slots[i].hash
-		}
-		s.rows, to.rows = s.rows-len(moved.slots), to.rows+len(moved.slots)
+		s.rows, s.sum = s.rows-len(moved.slots), s.sum-moved.sum()
 		s.shrunk(l, l.filed)
-		to.leaves.Load(moved.low, moved)
-		to.refile(moved)
+		take(moved)
 	}
+}
+
+// extend adds a leaf whose rows sort after all that the store has.
+func (s *store) extend(l *leaf) {
+	l.low, l.freezes = Key(l.key(0)), s.freezes
+	s.rows, s.sum = s.rows+len(l.slots), s.sum+l.sum()
+	s.leaves.Load(l.low, l)
+	s.refile(l)
 }

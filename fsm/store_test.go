@@ -171,3 +171,28 @@ func TestAnswersAgreeWithAMapThroughCollisionsAndChangesOfRetention(t *testing.T
 		t.Errorf("left behind: %d keys and %v", a.count(), slices.Collect(answersIn(a.pages)))
 	}
 }
+
+func TestRenamedRowsAreAsIfWrittenUnderTheirNewKeys(t *testing.T) {
+	parent, child, want := newStore(), newStore(), newStore()
+	for n := range uint64(300) {
+		r := Row{Key: Tag('2').In(1).subRow('a', Ordinal(n)), Data: bytes.Repeat([]byte{byte(n)}, 1+10*int(n)), Version: n + 1, Due: Time(400 - n)}
+		if parent.set(r); n%2 == 1 {
+			r.Key = r.Key.in(3)
+			want.set(r)
+		}
+	}
+	view := parent.freeze()
+	before := slices.Collect(view.scan("", ""))
+	parent.takeOut("2a", "2b", func(_, data []byte) bool { return data[0]%2 == 1 }, func(l *leaf) {
+		l.rename(Tag('2').In(3))
+		child.extend(l)
+	})
+	due, _ := child.firstDeadline(400)
+	if wanted, _ := want.firstDeadline(400); due != wanted || child.sum != want.sum || child.rows != want.rows ||
+		!reflect.DeepEqual(slices.Collect(child.scan("", "")), slices.Collect(want.scan("", ""))) {
+		t.Error("the child has other rows")
+	}
+	if !reflect.DeepEqual(slices.Collect(view.scan("", "")), before) {
+		t.Error("an earlier view has changed")
+	}
+}

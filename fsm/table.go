@@ -63,11 +63,13 @@ func (t Table[T, P]) Backward(tx *Tx, prefix string) iter.Seq2[string, P] {
 	}
 }
 
-// Read yields every sub-row in order, at less cost than All. The loop must write no row.
+// Read yields every sub-row in order, at less cost than All. The loop must write no row,
+// and keep nothing that it is given.
 func (t Table[T, P]) Read(tx *Tx) iter.Seq[P] {
 	return func(yield func(P) bool) {
+		decode := lender[T, P]()
 		for r := range tx.m.scan(t.Key(tx.key, ""), "") {
-			if !yield(mustDecode[T, P](r.Data)) {
+			if !yield(decode(r.Data)) {
 				return
 			}
 		}

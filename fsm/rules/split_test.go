@@ -2,8 +2,11 @@ package rules_test
 
 import (
 	"bytes"
+	"cmp"
 	"fmt"
+	"runtime"
 	"testing"
+	"time"
 
 	"github.com/lobbynode/lobbynode/fsm"
 	"github.com/lobbynode/lobbynode/fsm/key"
@@ -68,13 +71,13 @@ func (s loneShard) listedAfter(position uint64) []*pb.IndexEntry {
 }
 
 func TestACursorIntoAParentsMatchesIsOneIntoBothHalves(t *testing.T) {
-	const read, stored, later = 10, 40, 60
+	const read, stored, later = 10, 400, 460 // Each table has several leaves.
 	parent := newLoneShard(t)
 	for n := range stored {
 		parent.store(n)
 	}
 	cursor := parent.listedAfter(0)[read-1].Position
-	seen := map[string]int{}
+	seen, before := map[string]int{}, parent.Freeze()
 	for _, half := range []loneShard{parent, {t, parent.commit(&pb.Entry{Shards: 2}).Child}} {
 		for n := stored; n < later; n++ {
 			half.store(n)
@@ -83,6 +86,10 @@ func TestACursorIntoAParentsMatchesIsOneIntoBothHalves(t *testing.T) {
 			if seen[e.MatchId]++; !half.Get(key.Match(e.MatchId)).Exists() {
 				t.Errorf("shard %d lists %s, which it does not have", half.Shard(), e.MatchId)
 			}
+		}
+		var snapshot bytes.Buffer // Restoring checks the hash of each row.
+		if err := cmp.Or(half.Freeze().Save(&snapshot), half.Restore(&snapshot)); err != nil {
+			t.Fatal(err)
 		}
 		var size, owed int64
 		for _, e := range half.listedAfter(0) {
@@ -94,9 +101,46 @@ func TestACursorIntoAParentsMatchesIsOneIntoBothHalves(t *testing.T) {
 			t.Errorf("shard %d counts %v, and lists %d bytes, with %d owed", half.Shard(), index, size, owed)
 		}
 	}
+	var snapshot bytes.Buffer
+	if err := cmp.Or(before.Save(&snapshot), newLoneShard(t).Restore(&snapshot)); err != nil {
+		t.Errorf("the split changed an earlier view: %v", err)
+	}
 	for n := read; n < later; n++ {
 		if times := seen[fmt.Sprint("match-", n)]; times != 1 || len(seen) != later-read {
 			t.Fatalf("match %d was listed %d times, among %d", n, times, len(seen))
+		}
+	}
+}
+
+// The control shard would otherwise hand out permits before the child had counted its rooms.
+func TestEachHalfOfAMigratingShardAnswersForItsOwnRooms(t *testing.T) {
+	parent, old := newLoneShard(t), new(pb.Entry)
+	for n := range 6000 {
+		m := &pb.Match{Id: fmt.Sprint("match-", n), Phase: pb.Match_PHASE_FINISHED, Outcome: "settled"}
+		k := key.Match(m.Id)
+		old.Calls = append(old.Calls, fsm.NewEnvelope(k, &pb.RestoreMatch{Match: m}, &pb.Call{Origin: []byte(k), Idempotent: true}))
+	}
+	if _, err := parent.Apply(0, old); err != nil { // In format 1, so there is much to migrate.
+		t.Fatal(err)
+	}
+	parent.ask(key.PermitStock(1), &pb.PermitTerms{Count: 1, Limit: 10}, &pb.Call{Idempotent: true})
+	for _, half := range []loneShard{parent, {t, parent.commit(&pb.Entry{Shards: 2}).Child}} {
+		answered := func() (buckets int32) {
+			for _, b := range half.Outbox(fsm.Control, 0, 1<<20).GetBatches() {
+				for _, e := range decode[pb.Messages](t, b.Messages).Envelopes {
+					if e.Verb == fsm.VerbOf(&pb.PermitNews{}) {
+						buckets += decode[pb.PermitNews](t, e.Body).Answers
+					}
+				}
+			}
+			return buckets
+		}
+		early := answered()
+		for range 10 {
+			half.commit(&pb.Entry{Elapsed: int64(100 * time.Millisecond)})
+		}
+		if early != 0 || answered() != fsm.MaxShards/2 {
+			t.Errorf("shard %d answered for %d buckets while it migrated, and %d in all", half.Shard(), early, answered())
 		}
 	}
 }
@@ -119,6 +163,7 @@ func BenchmarkFork(b *testing.B) {
 			if err := parent.Restore(bytes.NewReader(snapshot.Bytes())); err != nil {
 				b.Fatal(err)
 			}
+			runtime.GC() // Of what restoring left.
 			b.StartTimer()
 			parent.commit(&pb.Entry{Shards: 2})
 		}
