@@ -59,6 +59,8 @@ func (g graph) forbids(from, to string) string {
 	switch {
 	case top(from) == "client" && to == "internal/cork": // Both ends of the socket use it.
 		return ""
+	case top(from) == "shard" && to == "transport/cadence": // Timers only. A replica is still given its network.
+		return ""
 	case top(to) != top(from) && !slices.Contains(layers[top(from)], top(to)):
 		return "imports point down"
 	case from == "fsm" && to != "fsm/pb":
