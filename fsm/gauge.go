@@ -59,8 +59,8 @@ func (g *gauges) addCounts(k Key, counts []count, sign int) {
 	}
 }
 
-// handOver moves to another's gauges what this one counts in some shards of the finest layout.
-func (g *gauges) handOver(to *gauges, moves func(Shard) bool) {
+// handOverCounts moves to another's gauges what this one counts in some shards of the finest layout.
+func (g *gauges) handOverCounts(to *gauges, moves func(Shard) bool) {
 	for s, n := range g.shares {
 		if moves(s.shard) {
 			to.shares[s] = n

@@ -113,7 +113,7 @@ func (m *Machine) fork(g Shard) *Machine {
 	child.answers = m.answers.clone() // They are stored under hashes, which do not tell whose they are.
 
 	layout := m.layout
-	m.gauges.handOver(&child.gauges, func(finest Shard) bool { return layout.Ancestor(finest) == g })
+	m.handOverCounts(&child.gauges, func(finest Shard) bool { return layout.Ancestor(finest) == g })
 	clear(m.shared)
 	for _, tag := range m.rules.Tags() {
 		if x := m.indexes.byTag[tag]; x != nil {
