@@ -138,7 +138,7 @@ func (s *scene) pushBuilds(era string) {
 	s.run("Pushed", "builds", "push", dir, "--name", era)
 	s.run("Pushed", "builds", "push", dir, "--name", "removed-"+era)
 	s.run("Removed", "builds", "remove", "removed-"+era)
-	s.applySceneGame("[fleet.warm]", heroes+logins+sizedFleet+weighedMode+
+	s.applySceneGame("[lobby]", "[lobby]\nmax_rooms = 1000", "[fleet.warm]", heroes+logins+sizedFleet+weighedMode+
 		"[fleet.pushed]\nbuild = '"+era+"'\ncommand = ['server']\n[fleet.warm]\nenv.ERA = '"+era+"'")
 	ask(s.lobby, s.Admin.Fleets().RollBackFleet, &lobbyv1.RollBackFleetRequest{Name: "warm"})
 	s.questions = append(s.questions, "admin BuildService/ListBuilds {}", "admin ClusterService/GetGame {}", "admin ClusterService/ListGameVersions {}")

@@ -7,6 +7,7 @@ import (
 	"fmt"
 	"io"
 	"os"
+	"strings"
 	"testing"
 
 	"github.com/cespare/xxhash/v2"
@@ -129,7 +130,9 @@ func TestPrivateMessagesKeepTheirNumbers(t *testing.T) {
 func TestComparisonSeesAMessageThatIsMisread(t *testing.T) {
 	c := comparison{seen: map[protoreflect.FullName]bool{}}
 	c.messages((&pb.Link{}).ProtoReflect().Descriptor(), (&pb.Position{}).ProtoReflect().Descriptor())
-	if len(c.breaks) != 2 {
-		t.Errorf("want a changed type and a lost field, got %q", c.breaks)
+	for _, want := range []string{"Link.acked has changed its type", "Link.received is gone"} {
+		if !strings.Contains(strings.Join(c.breaks, "\n"), want) {
+			t.Errorf("want %q among %q", want, c.breaks)
+		}
 	}
 }
