@@ -50,7 +50,7 @@ var pure = map[string]string{
 }
 
 // anyOrder lists the functions that may range over a map, as they move or add up each key alone.
-var anyOrder = []string{"fsm.split", "fsm.handOver", "fsm.Gauges"}
+var anyOrder = []string{"fsm.split", "fsm.handOver", "fsm.handOverCounts", "fsm.Gauges"}
 
 // impurities returns whatever could make two replicas differ, with its place.
 func (p *typed) impurities() (found []string) {

@@ -263,7 +263,7 @@ func (s *site) exportsWhatTheManualSays() {
 	check(s.t, err)
 	series := strings.Join(slices.Collect(maps.Keys(metrics)), "\n")
 	documented(s.t, series)
-	bounded := strings.Fields("build event fleet kind le login method mode outcome phase pool_region protocol quantile reason region result shard start state version")
+	bounded := strings.Fields("build event fleet kind le login method mode outcome phase pool_region protocol quantile reason region result shard start state version work")
 	for _, label := range all(s.t, `[{,](\w+)="`, series) {
 		if !slices.Contains(bounded, label) {
 			s.t.Errorf("the label %s is not known to be bounded", label)

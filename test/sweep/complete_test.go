@@ -19,6 +19,7 @@ var listNothing = []string{
 	"lobbynode keys create", "lobbynode keys revoke", "lobbynode keys signing retire", "lobbynode keys signing rotate",
 	"lobbynode ban", "lobbynode pardon", "lobbynode instances close", "lobbynode instances reopen", "lobbynode queues record",
 	"lobbynode nodes drain", "lobbynode nodes election-timeout", "lobbynode nodes remove", "lobbynode nodes voters", "lobbynode nodes wait",
+	"lobbynode shards split",
 }
 
 // subjects lists the API's methods, and the commands that reach a cluster.

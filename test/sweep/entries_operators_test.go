@@ -135,6 +135,8 @@ var commandEntries = []entry{
 	{"lobbynode status", rooms | hosts, always(with())},
 	{"lobbynode nodes", rooms, always(with())},
 	{"lobbynode nodes list", rooms, always(with())},
+	{"lobbynode shards", rooms, always(with())},
+	{"lobbynode shards list", rooms, always(with())},
 	{"lobbynode keys", hosts, always(with())},
 	{"lobbynode keys list", hosts, always(with())},
 	{"lobbynode keys signing", hosts, always(with())},
