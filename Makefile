@@ -153,7 +153,10 @@ bench-docs: versus
 bench-cost:
 	go test -count=1 -timeout 1h -v -tags bench ./test/cost $(ARGS)
 
-.PHONY: bench-sockets
+.PHONY: bench-matching bench-sockets
+bench-matching:
+	go test -count=1 -v -run TestLeadersAreTradedToSpreadMatching ./test/e2e -lopsided
+
 bench-sockets:
 	go test -count=1 -timeout 30m -v -run TestSocketsFollowTheNodes ./test/e2e -sockets 10000 $(ARGS)
 

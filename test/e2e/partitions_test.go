@@ -2,15 +2,11 @@ package e2e
 
 import (
 	"context"
-	"fmt"
 	"slices"
 	"testing"
 
 	"github.com/lobbynode/lobbynode/api/lobbyv1"
 	"github.com/lobbynode/lobbynode/client"
-	"github.com/lobbynode/lobbynode/fsm"
-	"github.com/lobbynode/lobbynode/fsm/key"
-	"github.com/lobbynode/lobbynode/fsm/parties"
 	"github.com/lobbynode/lobbynode/test/rig"
 )
 
@@ -102,51 +98,4 @@ func TestPlayersAreMatchedWhileTheControlShardIsDown(t *testing.T) {
 	l.revive()
 	equal(l, "their matches", l.awaitRoom(rooms[bo], inGame).MatchId, l.awaitRoom(rooms[cy], inGame).MatchId)
 	l.goHome(append(players, first))
-}
-
-func TestEachNodeMatchesTheQueuesThatItLeads(t *testing.T) {
-	const queues = 12
-	l := start(t, 3, 4, rig.Spec{})
-	game := []string{longLeases, fleet("arena")}
-	for i := range queues {
-		game = append(game, fmt.Sprintf("[mode.mode%d]\nfleets = ['arena']\nteam_size = 1\naccept_timeout = '5m'", i))
-	}
-	l.apply(game...)
-	players := l.crowd(2*queues, numbered)
-	matched := func() (byNode []float64) {
-		for _, n := range l.Nodes {
-			metrics, err := rig.Scrape(l.ctx, n.OpsURL)
-			l.check(err)
-			byNode = append(byNode, metrics.Sum("lobbynode_queue_wait_seconds_count"))
-		}
-		return byNode
-	}
-	// A round during which a leader changes is repeated.
-	l.eventually(func() error {
-		want := make([]float64, len(l.Nodes))
-		for i := range queues {
-			queue := key.Queue(fmt.Sprint("mode", i), parties.Partition("", nil))
-			leader, err := l.Leader(l.ctx, int(fsm.Layout{Shards: 4}.ShardOf(queue)))
-			l.check(err)
-			want[slices.Index(l.Nodes, leader)] += 2
-		}
-		before := matched()
-		rooms := make([]string, len(players))
-		for i, p := range players {
-			rooms[i] = ask(l, p.Rooms().QuickPlay, &lobbyv1.QuickPlayRequest{Mode: fmt.Sprint("mode", i/2)}).Room.Id
-		}
-		for _, id := range rooms {
-			l.eventually(func() error { return unless(l.room(id).MatchId != "", "room %s has no match", id) })
-		}
-		for _, id := range rooms {
-			l.closeRoom(id)
-		}
-		shares := matched()
-		for i := range shares {
-			shares[i] -= before[i]
-		}
-		l.t.Log("tickets matched by each node:", shares)
-		return unless(slices.Equal(shares, want), "the nodes matched %v tickets, and lead the queues of %v", shares, want)
-	})
-	l.goHome(players)
 }
