@@ -63,11 +63,11 @@ func Traits(mode *pb.ModeSettings, m *pb.Member) (pairs []*pb.Pair) {
 // Partition returns the part of its mode's queue that has all who share a game version and
 // traits. Neither loosens with waiting, so no match needs two partitions.
 func Partition(version string, traits []*pb.Pair) uint32 {
-	class := version
+	class := []byte(version)
 	for _, trait := range traits {
-		class += "\xff" + trait.Value
+		class = append(append(class, 0xff), trait.Value...)
 	}
-	return 1 + uint32(xxhash.Sum64String(class)%key.Partitions)
+	return 1 + uint32(xxhash.Sum64(class)%key.Partitions)
 }
 
 // worstLatencies keeps the regions that every member who reported any has reported.

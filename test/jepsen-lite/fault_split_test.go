@@ -143,8 +143,8 @@ func hits(nodes []*rig.Node, points ...faultpoint.Point) (count int) {
 
 // keepReviving starts a node again after each crash at one of the steps, and after no other exit.
 func (t *trial) keepReviving(ctx context.Context, n *rig.Node, steps []faultpoint.Point) error {
-	for revived := 0; ; t.sleep(20 * time.Millisecond) {
-		last := ctx.Err() != nil
+	for revived, last := 0, false; !last; t.sleep(20 * time.Millisecond) {
+		last = ctx.Err() != nil
 		if running, crashes := n.Running(), hits([]*rig.Node{n}, steps...); !running && crashes > revived {
 			revived = crashes
 			if disk := t.disks[n.Name]; disk != nil {
@@ -156,10 +156,8 @@ func (t *trial) keepReviving(ctx context.Context, n *rig.Node, steps []faultpoin
 				return err
 			}
 		}
-		if last {
-			return nil
-		}
 	}
+	return nil
 }
 
 // splitWithoutOne keeps a node down until the others have compacted the fork out of their logs.
