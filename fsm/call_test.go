@@ -222,17 +222,20 @@ func TestALongerRetentionCountsOnlyForLaterAnswers(t *testing.T) {
 func TestOutboxIsUnhurriedOnlyIfAllOfAnEntrysMessagesAre(t *testing.T) {
 	c, from, to := newCluster(t), in(1, 0), in(2, 0)
 	for i, entry := range []struct {
-		verbs     []string
-		unhurried int
-	}{{[]string{"send unhurried", "send unhurried"}, 1}, {[]string{"send unhurried", "pass"}, 0}, {[]string{"send"}, 0}} {
+		verbs                []string
+		unhurried, leisurely int
+	}{
+		{[]string{"send unhurried", "send unhurried"}, 1, 0}, {[]string{"send unhurried", "pass"}, 0, 0}, {[]string{"send"}, 0, 0},
+		{[]string{"send at leisure"}, 1, 1}, {[]string{"send at leisure", "send unhurried"}, 1, 0}, {[]string{"send at leisure", "send"}, 0, 0},
+	} {
 		e := new(pb.Entry)
 		for j, verb := range entry.verbs {
 			e.Calls = append(e.Calls, envelope(fmt.Sprint(i, j), from, &pb.Pair{Key: verb, Value: to}))
 		}
-		if effects := c.apply(1, e); len(effects.Outboxes) != 1 || len(effects.Unhurried) != entry.unhurried {
-			t.Errorf("%q: outboxes %v grew, and %v are unhurried", entry.verbs, effects.Outboxes, effects.Unhurried)
+		if got := c.apply(1, e); len(got.Outboxes) != 1 || len(got.Unhurried) != entry.unhurried || len(got.Leisurely) != entry.leisurely {
+			t.Errorf("%q: outboxes %v grew; %v are unhurried, and %v leisurely", entry.verbs, got.Outboxes, got.Unhurried, got.Leisurely)
 		}
 	}
 	c.deliver(1, 2)
-	c.wantCount(to, 5)
+	c.wantCount(to, 10)
 }

@@ -41,14 +41,14 @@ type Machine struct {
 	shared  map[Key]Message // what Peek has decoded
 
 	// Working state of the entry being applied.
-	wall      int64
-	horizon   deadline // the last deadline that has come
-	local     []*pb.Envelope
-	outgoing  [][]*pb.Envelope // by destination shard
-	unhurried []int            // how many of those are
-	barriers  [][]*pb.Envelope // that wait for them to be applied
-	effects   Effects
-	tx, idle  Tx
+	wall     int64
+	horizon  deadline // the last deadline that has come
+	local    []*pb.Envelope
+	outgoing [][]*pb.Envelope // by destination shard
+	canWait  []canWait        // among those
+	barriers [][]*pb.Envelope // that wait for them to be applied
+	effects  Effects
+	tx, idle Tx
 }
 
 // Effects is what an entry means for the world outside the machine.
@@ -63,8 +63,9 @@ type Effects struct {
 	// Outboxes lists the shards whose outbox grew.
 	Outboxes []Shard
 	// Unhurried lists those among them that got only messages from [Tx.SendUnhurried].
-	Unhurried []Shard
-	Events    []Event
+	// Leisurely lists those of these that got only messages from [Tx.SendAtLeisure].
+	Unhurried, Leisurely []Shard
+	Events               []Event
 	// OverBudget counts the calls that were refused for a budget of stored answers.
 	OverBudget int
 	// Split reports that the shard has taken a new [Machine.Layout]. A data shard then has a

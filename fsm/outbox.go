@@ -15,6 +15,9 @@ const (
 	maxCascade = 1 << 20
 )
 
+// canWait counts an entry's messages for one shard. The leisurely are among the unhurried.
+type canWait struct{ unhurried, leisurely int }
+
 // post sends a message: within this entry if it is for this shard, and
 // otherwise through the outbox.
 func (m *Machine) post(e *pb.Envelope) {
@@ -63,12 +66,15 @@ func (m *Machine) sealOutgoing() {
 		}
 		m.put(m.linkKey(to), link)
 		m.effects.Outboxes = append(m.effects.Outboxes, to)
-		if m.unhurried[i] == len(outgoing) && len(m.barriers[i]) == 0 {
+		if n := m.canWait[i]; n.unhurried == len(outgoing) && len(m.barriers[i]) == 0 {
 			m.effects.Unhurried = append(m.effects.Unhurried, to)
+			if n.leisurely == n.unhurried {
+				m.effects.Leisurely = append(m.effects.Leisurely, to)
+			}
 		}
 		m.sealBarriers(to, link.Sent)
 		clear(outgoing)
-		m.outgoing[i], m.unhurried[i] = outgoing[:0], 0
+		m.outgoing[i], m.canWait[i] = outgoing[:0], canWait{}
 	}
 }
 

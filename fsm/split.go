@@ -72,7 +72,7 @@ func (m *Machine) stampLayout(e *pb.Entry) {
 func (m *Machine) useLayout(l Layout) {
 	m.layout = l
 	m.outgoing, m.barriers = make([][]*pb.Envelope, l.Shards+1), make([][]*pb.Envelope, l.Shards+1)
-	m.unhurried = make([]int, l.Shards+1)
+	m.canWait = make([]canWait, l.Shards+1)
 }
 
 func (m *Machine) saveLayout(l Layout) {

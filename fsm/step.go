@@ -36,7 +36,10 @@ func (m *Machine) step(old Row, call *pb.Call, rule func(*Tx, Message) error) (*
 		m.post(e)
 	}
 	for _, g := range tx.unhurried {
-		m.unhurried[g]++
+		m.canWait[g].unhurried++
+	}
+	for _, g := range tx.leisurely {
+		m.canWait[g].leisurely++
 	}
 	for _, a := range tx.answers {
 		m.finish(a)

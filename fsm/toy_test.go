@@ -62,6 +62,8 @@ func toy(tx *fsm.Tx, s *pb.Link, m *pb.Pair) error {
 		tx.Send(other, &pb.Ack{})
 	case "send unhurried":
 		tx.SendUnhurried(other, add)
+	case "send at leisure":
+		tx.SendAtLeisure(other, add)
 	case "pass":
 		tx.Pass(other, add)
 	case "send and wait":

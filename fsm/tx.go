@@ -26,7 +26,7 @@ type Tx struct {
 	countedBefore, countedAfter []count
 	termsBefore, termsAfter     []Term
 	sent                        []*pb.Envelope
-	unhurried                   []Shard // of each message to another shard that is
+	unhurried, leisurely        []Shard // of each message to another shard that is
 	aside                       []*pb.Envelope
 	answers                     []*pb.Answer
 	deferred                    *pb.Answer
@@ -43,7 +43,8 @@ func (tx *Tx) reset(m *Machine, old Row, call *pb.Call) {
 	*tx = Tx{
 		m: m, key: old.Key, row: old, call: call,
 		countedBefore: tx.countedBefore[:0], countedAfter: tx.countedAfter[:0],
-		undo: tx.undo[:0], sent: tx.sent[:0], unhurried: tx.unhurried[:0], answers: tx.answers[:0], events: tx.events[:0],
+		undo: tx.undo[:0], sent: tx.sent[:0], unhurried: tx.unhurried[:0], leisurely: tx.leisurely[:0],
+		answers: tx.answers[:0], events: tx.events[:0],
 	}
 	if !old.Exists() {
 		tx.Renew()
@@ -139,6 +140,14 @@ func (tx *Tx) SendUnhurried(to Key, m Message) {
 func (tx *Tx) SendAside(to Key, m Message) {
 	tx.SendUnhurried(to, m)
 	tx.aside = append(tx.aside, tx.sent[len(tx.sent)-1])
+}
+
+// SendAtLeisure is [Tx.SendAside] for a message on which nothing turns for seconds.
+func (tx *Tx) SendAtLeisure(to Key, m Message) {
+	tx.SendAside(to, m)
+	if g := tx.m.layout.ShardOf(to); g != tx.m.shard {
+		tx.leisurely = append(tx.leisurely, g)
+	}
 }
 
 // Pass hands the current call, if there is one, on to another entity with a message.

@@ -18,6 +18,9 @@ const maxDeliveries = 3
 // share a commit with others. The control shard hears from every other, so its mail waits longer.
 const unhurriedWait, unhurriedControlWait = 50 * time.Millisecond, 250 * time.Millisecond
 
+// leisurelyWait is the same for messages that usually find others to go with, if they wait long enough.
+const leisurelyWait = 2 * time.Second
+
 // heldBackPause follows a delivery that overtook none of this sender's and was skipped all the
 // same. In a split, messages wait for equal layouts, and a child's for those of its parent.
 const heldBackPause = 20 * time.Millisecond
@@ -33,9 +36,9 @@ type sender struct {
 	sent, received uint64
 	inFlight       int
 	// due means that the outbox may hold something that cannot wait. Until then,
-	// soon runs for anything that can.
-	due  bool
-	soon <-chan time.Time
+	// soon and later run for anything that can.
+	due         bool
+	soon, later <-chan time.Time
 	// lost means that a delivery failed, or overtook another and was skipped. All
 	// that follow it will be skipped too, so the sender waits and starts again.
 	lost  bool
@@ -57,7 +60,7 @@ func (t *term) send(to fsm.Shard) {
 			s.lost, s.sent, s.due = false, s.received, true
 		}
 		if s.due && !s.lost && s.inFlight < maxDeliveries {
-			s.due, s.soon = s.sendNext(), nil
+			s.due, s.soon, s.later = s.sendNext(), nil, nil
 			continue
 		}
 		select {
@@ -69,7 +72,13 @@ func (t *term) send(to fsm.Shard) {
 			if s.soon == nil {
 				s.soon = time.After(s.patience())
 			}
+		case <-t.sendLater[to]:
+			if s.later == nil {
+				s.later = cadence.Next(leisurelyWait)
+			}
 		case <-s.soon:
+			s.due = true
+		case <-s.later:
 			s.due = true
 		case <-s.pause:
 			s.pause = nil

@@ -41,8 +41,8 @@ type term struct {
 	early   *early.Answers
 	// heldReads wait for calls that may have been answered early.
 	heldReads []*request
-	// These wake the sender for each shard, which is to send at once, or before long.
-	sendNow, sendSoon []signal
+	// These wake the sender for each shard, which is to send at once, before long, or at leisure.
+	sendNow, sendSoon, sendLater []signal
 	// committed wakes the goroutine that measures.
 	committed signal
 	// proposed is when the last entry was, and zero before the first.
@@ -88,7 +88,7 @@ func (r *Replica) serve(ctx context.Context, number uint64) error {
 	defer workers.Wait()
 	defer cancel()
 	for range layout.All() {
-		t.sendNow, t.sendSoon = append(t.sendNow, newSignal()), append(t.sendSoon, newSignal())
+		t.sendNow, t.sendSoon, t.sendLater = append(t.sendNow, newSignal()), append(t.sendSoon, newSignal()), append(t.sendLater, newSignal())
 	}
 
 	// The first entry is the barrier: once it applies, so has every earlier one. If the
@@ -256,9 +256,12 @@ func (r *Replica) RaiseFormat(ctx context.Context) error {
 func (t *term) publish(b batch, effects fsm.Effects) {
 	outboxes := effects.Outboxes
 	for _, to := range effects.Outboxes {
-		if slices.Contains(effects.Unhurried, to) {
+		switch {
+		case slices.Contains(effects.Leisurely, to):
+			t.sendLater[to].raise()
+		case slices.Contains(effects.Unhurried, to):
 			t.sendSoon[to].raise()
-		} else {
+		default:
 			t.sendNow[to].raise()
 		}
 	}

@@ -26,10 +26,13 @@ func (i *instance) tellFleet(use pb.Use) {
 	}
 	i.news.Displaced = i.Draining && i.ClosedReason == reasons.Drained && !i.refillsSlowlyInFormat1()
 	i.Use, i.news.Use, i.news.InstanceId = use, use, i.Id
-	if fleet := key.Fleet(i.fleet().Name); i.newsCanWait(was) && !i.hurriesInFormat1() {
-		i.tx.SendAside(fleet, i.news)
-	} else {
+	switch fleet := key.Fleet(i.fleet().Name); {
+	case !i.newsCanWait(was) || i.hurriesInFormat1():
 		i.tx.Send(fleet, i.news)
+	case use == pb.Use_USE_BUSY && !i.Plenty: // The fleet counts it as busy, and has begun its replacement.
+		i.tx.SendAtLeisure(fleet, i.news)
+	default:
+		i.tx.SendAside(fleet, i.news)
 	}
 	if idle {
 		i.Plenty = i.OnLoan // The fleet says again, if its pool is still large.

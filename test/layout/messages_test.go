@@ -44,7 +44,7 @@ func (all routes) addRules(p *typed) {
 					r := all.of(message)
 					r.handlers = append(r.handlers, path.Base(p.path)+ruleName(call.Args[1]))
 				}
-			case "Send", "SendUnhurried", "SendAside", "Pass", "NewEnvelope", "Tell":
+			case "Send", "SendUnhurried", "SendAside", "SendAtLeisure", "Pass", "NewEnvelope", "Tell":
 				for _, arg := range call.Args[1:] {
 					r := all.of(p.TypeOf(arg))
 					r.senders = append(r.senders, path.Base(p.path))

@@ -14,6 +14,8 @@ import (
 const (
 	// controlShare is the most of the last release's entries that a journey may take.
 	controlShare = 0.25
+	// leastJourneys keeps the entries at either end of a run from mattering.
+	leastJourneys = 30
 	// controlRetention is short, since the stored answer of an apply keeps a shard's clock running.
 	controlRetention = 5 * time.Second
 )
@@ -63,7 +65,7 @@ func (g *growth) controlEntries(ctx context.Context, program string, pool int, r
 		}
 		_, before, errBefore := l.entries(ctx)
 		parties := j.parties
-		_, errPlay := j.play(ctx, "matches", rate, 3*g.duration)
+		_, errPlay := j.play(ctx, "matches", rate, max(3*g.duration, time.Duration(leastJourneys/rate)*time.Second))
 		_, after, errAfter := l.entries(ctx)
 		perMatch = (after - before) / float64((j.parties-parties)/2)
 		return errors.Join(errBefore, errPlay, errAfter)
