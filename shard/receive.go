@@ -11,7 +11,7 @@ import (
 )
 
 // answeredWait is the longest that a delivery waits for an entry to ride on, once all its
-// callers have their answers. Their next calls often bring one, and their watches wait meanwhile.
+// callers have their answers. Their next calls often bring one.
 const answeredWait = 2 * time.Millisecond
 
 // Receive applies batches from another shard, and returns the last that this
@@ -37,7 +37,8 @@ func (t *term) answerEarly(d *pb.Delivery) (urgent bool) {
 	}
 	faultpoint.Crash(faultpoint.AfterCommit)
 	t.r.metrics.pending.Set(float64(t.queue.answer(answers)))
-	return urgent
+	// A player's socket tells them of their new room only once their own row has it.
+	return urgent || slices.ContainsFunc(answers, func(a *pb.Answer) bool { return t.watches.follow(fsm.Key(a.Call.Origin)) })
 }
 
 // deliveriesDue returns how soon the deliveries need an entry, if there are any.

@@ -51,6 +51,17 @@ func TestACallIsAnsweredBeforeItsOriginCommitsAgain(t *testing.T) {
 	}
 }
 
+func TestAnAnsweredDeliveryIsUrgentOnlyForAWatcher(t *testing.T) {
+	s, back, _ := awaitingShard2(t)
+	if s.term.Load().answerEarly(back) {
+		t.Error("nobody waits for the delivery, yet it is urgent")
+	}
+	_, err := s.Poll(t.Context(), Poll{Subscription: 1, Number: 1, Add: []fsm.Key{here}})
+	if must(t, err); !s.term.Load().answerEarly(back) {
+		t.Error("a watcher is kept waiting for the delivery")
+	}
+}
+
 func TestANewLeaderHoldsReadsThatCouldMissAnAnswer(t *testing.T) {
 	s, back, _ := awaitingShard2(t)
 	must(t, s.Close())

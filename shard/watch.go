@@ -187,6 +187,13 @@ func (ws *watches) sendAgain(s *subscription) {
 	}
 }
 
+// follow reports whether any subscription watches a row.
+func (ws *watches) follow(k fsm.Key) bool {
+	ws.mu.Lock()
+	defer ws.mu.Unlock()
+	return len(ws.byKey[k]) > 0
+}
+
 // find returns nil if the subscription does not watch the row.
 func (ws *watches) find(s *subscription, k fsm.Key) *watch {
 	all := ws.byKey[k]
