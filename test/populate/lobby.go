@@ -42,7 +42,6 @@ wait_timeout = "0s"
 [fleet.stand-in]
 command             = ["/stand-in"]
 max_instances       = 100000
-stdin               = "pipe"
 empty_reap          = false
 reservation_timeout = "1h"
 

@@ -46,9 +46,13 @@ accept_timeout = "1m"
 	few = 10
 )
 
-// game records an event for each match, so that their list grows with the history.
+// game records an event for each match, so that their list grows with the history, and lets servers
+// take input. Neither can be in populate.Game, which the last release must accept too.
 func game() string {
-	return strings.Replace(populate.Game, "[lobby]\n", "[lobby]\nevents = ['match.started']\n", 1) + modes
+	return strings.NewReplacer(
+		"[lobby]\n", "[lobby]\nevents = ['match.started']\n",
+		"[fleet.stand-in]\n", "[fleet.stand-in]\nstdin = 'pipe'\n",
+	).Replace(populate.Game) + modes
 }
 
 // rare is the metadata of the scene's own room, and of no other.
