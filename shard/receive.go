@@ -35,10 +35,15 @@ func (t *term) answerEarly(d *pb.Delivery) (urgent bool) {
 	if len(answers) == 0 || !t.r.leads(t.number) {
 		return true
 	}
-	faultpoint.Crash(faultpoint.AfterCommit)
-	t.r.metrics.pending.Set(float64(t.queue.answer(answers)))
+	t.answerAhead(answers)
 	// A player's socket tells them of their new room only once their own row has it.
 	return urgent || slices.ContainsFunc(answers, func(a *pb.Answer) bool { return t.watches.follow(fsm.Key(a.Call.Origin)) })
+}
+
+// answerAhead gives callers answers that are final, though this shard's log has yet to store them.
+func (t *term) answerAhead(answers []*pb.Answer) {
+	faultpoint.Crash(faultpoint.AfterCommit)
+	t.r.metrics.pending.Set(float64(t.queue.answer(answers)))
 }
 
 // deliveriesDue returns how soon the deliveries need an entry, if there are any.

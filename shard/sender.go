@@ -138,7 +138,6 @@ func (s *sender) acknowledge(received uint64) {
 	s.received = received
 	s.queue.acknowledge(s.to, received, urgent)
 	if len(answers) > 0 {
-		faultpoint.Crash(faultpoint.AfterCommit)
-		s.r.metrics.pending.Set(float64(s.queue.answer(answers)))
+		s.answerAhead(answers)
 	}
 }
