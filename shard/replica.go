@@ -17,7 +17,7 @@ import (
 	"github.com/lobbynode/lobbynode/shard/storage"
 )
 
-// closeGrace is how long a replica that is closing lets its last entry commit.
+// closeGrace is how long a replica that is stopping lets its last entry commit.
 const closeGrace = 500 * time.Millisecond
 
 // A Replica is this node's member of one shard. It is safe for concurrent use.
@@ -80,6 +80,9 @@ func Open(ctx context.Context, cfg Config) (*Replica, error) {
 		return nil, fmt.Errorf("shard %d: %w", cfg.Shard, err)
 	}
 	r.timekeeper.r, r.timekeeper.opened, r.timekeeper.looked = r, time.Now(), time.Now()
+	// With the timekeeper gone, only closing the network deposes a leader that cannot
+	// commit. Whoever waits for that commit may be what keeps Close from being called.
+	context.AfterFunc(ctx, func() { time.AfterFunc(closeGrace, func() { r.network.Close() }) })
 	r.wg.Go(func() { r.monitor(ctx) })
 	r.wg.Go(func() { r.lead(ctx) })
 	r.wg.Go(func() { r.compact(ctx) })
@@ -166,9 +169,7 @@ func (r *Replica) Close() error {
 	closed := make(chan error, 1)
 	go func() {
 		// Raft can leave a future unanswered when it shuts down, so those that
-		// wait for one must finish first. If followers store nothing, only
-		// closing the network ends a leader's wait.
-		defer time.AfterFunc(closeGrace, func() { r.network.Close() }).Stop()
+		// wait for one must finish first.
 		r.wg.Wait()
 		r.steering.Lock()
 		defer r.steering.Unlock()

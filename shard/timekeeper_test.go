@@ -186,3 +186,19 @@ func TestElectionIsWonThoughEveryWriteOutlastsItsShareOfTheTimeout(t *testing.T)
 	must(t, replicas[0].Close())
 	eventually(t, "a successor", func() bool { return anyLeads(replicas[1:]) })
 }
+
+// A node waits for its requests before it closes its replicas, and by then no timekeeper runs.
+func TestAReplicaThatIsStoppingKeepsNobodyWaitingForACommit(t *testing.T) {
+	replicas := openThree(t)
+	setTimeout(replicas, nodes.MaxElectionTimeout)
+	leader, last := replicas[0], replicas[0].raft.LastIndex()
+	stall(t, replicas[1:]...)
+	var returned atomic.Bool
+	go func() {
+		defer returned.Store(true)
+		_, _ = leader.Reshape(t.Context(), leader.raft.CurrentTerm(), []string{"a", "b", "c"})
+	}()
+	eventually(t, "an entry that cannot commit", func() bool { return leader.raft.LastIndex() > last })
+	leader.cancel()
+	eventually(t, "the caller to be let go", returned.Load)
+}
