@@ -45,7 +45,7 @@ type fleet struct {
 
 	// wereInNeed are the regions whose lines needed room before the step.
 	wereInNeed []string
-	// toAsk are the other fleets of the allocations that have widened in the step.
+	// toAsk are the other fleets of the allocations that have joined the line or widened in the step.
 	toAsk []string
 	// promised is how many of the permits that are being yielded are for the lines seen so far.
 	promised    int32

@@ -48,6 +48,7 @@ func (f *fleet) wait(c *pb.Claim) {
 		overflow.Put(f.tx, overflowPrefix(other)+lineName(a), place)
 	}
 	f.listElsewhere(a, place)
+	f.toAsk = append(f.toAsk, f.otherFleets(a)...) // What they offered while it was on its way found nobody.
 }
 
 func (f *fleet) leaveLine(a *pb.Allocation) {
