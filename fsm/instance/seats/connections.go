@@ -125,7 +125,7 @@ func (t *Table) credit(s *pb.Seat, c *agentv1.Connection) {
 	if s.Played { // This was a return from an earlier drop.
 		comeBack(s)
 	}
-	s.Played, s.ConnectedGeneration = true, c.Generation
+	s.Played, s.Tentative, s.ConnectedGeneration = true, false, c.Generation
 	t.markConnected(s, c.Age)
 	switch {
 	case s.KickReason == reasons.SeatReleased && !s.Abandoned:

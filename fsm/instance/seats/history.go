@@ -2,6 +2,7 @@ package seats
 
 import (
 	"cmp"
+	"slices"
 	"time"
 
 	"github.com/lobbynode/lobbynode/api/reasons"
@@ -61,6 +62,7 @@ func (t *Table) markConnected(s *pb.Seat, age int64) {
 func (t *Table) depart(s *pb.Seat, reason string, age int64) {
 	if v := openVisit(s); v != nil {
 		v.LeftAt, v.Reason, s.Listed = max(t.tx.Wall()-age, v.CameAt, v.ConnectedAt), reason, false
+		t.departed = append(t.departed, s)
 	}
 }
 
@@ -121,11 +123,16 @@ func (t *Table) FirstRoster() (players []*pb.Participant) {
 
 // PublishRoster tells the running match what this step has changed, which is all in hand.
 // A seat that is only on offer, or only reserved by a backend, may come to nothing, and waits.
+// Its player's history does not, and they are listed again once the seat is theirs.
 func (t *Table) PublishRoster() {
 	var changed []*pb.Participant
 	for _, s := range t.inst.Seats {
-		if !s.Listed && !s.TurnedAway && !s.Tentative && !Offered(s) {
+		switch {
+		case s.Listed || s.TurnedAway || s.Tentative:
+		case !Offered(s):
 			s.Listed, changed = true, append(changed, participant(s))
+		case slices.Contains(t.departed, s):
+			changed = append(changed, participant(s))
 		}
 	}
 	if len(changed)+len(t.dropped) > 0 && !t.keepsRosterToItselfInFormat1() {

@@ -44,6 +44,8 @@ type Table struct {
 	passed   int // in bytes
 	// dropped collects the players who are off the match's roster.
 	dropped []string
+	// departed collects the seats whose visits have ended.
+	departed []*pb.Seat
 	// thinned collects the parties that may have lost their last seat.
 	thinned map[attempt]bool
 }
