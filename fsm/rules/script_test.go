@@ -53,7 +53,7 @@ func newScriptIn(w *world) *script {
 //	keep NAME…, drop NAME…  start or stop the heartbeats of players and hosts
 //	advance DURATION
 //	hold, release           stop and restart the messages between shards
-//	hop                     deliver the control shard's held messages, and nothing that it causes
+//	hop [i1]                deliver the held messages of the control shard, or of an instance's, and nothing that they cause
 //	gauges
 //	pools                   print fleet arena's
 //	advise FIELDS           advise it on one
@@ -110,8 +110,10 @@ func (s *script) run(line string) {
 		s.advance(d)
 	case first == "hold" || first == "release":
 		s.holding = first == "hold"
-	case first == "hop":
+	case line == "hop":
 		s.deliverFrom(fsm.Control)
+	case first == "hop":
+		s.deliverFrom(layout.ShardOf(key.Instance(s.ids[rest])))
 	case first == "gauges":
 		s.describeChanges()
 		s.print("gauges %s", strings.TrimPrefix(fmt.Sprint(s.gauges()), "map"))
