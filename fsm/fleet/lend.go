@@ -38,13 +38,16 @@ func (f *fleet) inOrderOfClaims(build uint64, region string) iter.Seq2[string, *
 	return pool.All(f.tx, poolPrefix(build, region))
 }
 
-// recallLoans is for a build that is no longer the one that every match should get.
+// recallLoans is for a build that is no longer the one that every match should get. The pool alone
+// would not do: an instance that counts as busy may be idle again, and have had its loan since.
 func (f *fleet) recallLoans() {
 	if f.Lending == 0 || f.lends() && f.Lending == f.Builds[0].Build.Id {
 		return
 	}
-	for _, p := range pool.All(f.tx, poolPrefix(f.Lending, "")) {
-		f.tx.Send(key.Instance(p.InstanceId), &pb.Lend{Recall: true})
+	for _, p := range permits.All(f.tx, "") {
+		if p.Build == f.Lending && (p.Use == pb.Use_USE_IDLE || p.Use == pb.Use_USE_BUSY) {
+			f.tx.Send(key.Instance(p.InstanceId), &pb.Lend{Recall: true})
+		}
 	}
 	f.Lending = 0
 }

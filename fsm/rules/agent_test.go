@@ -124,7 +124,7 @@ func (s *script) agent(id string, words []string) {
 		case "unreserves":
 			r.Hold = &agentv1.Hold{Number: r.Hold.Number}
 		case "count", "values", "label":
-			r.Traits = cmp.Or(r.Traits, proto.CloneOf(state.Build.Settings.Traits))
+			r.Traits = cmp.Or(r.Traits, proto.CloneOf(state.Build.Settings.Traits), new(agentv1.Traits))
 			setTrait(r.Traits, verb, player, generation)
 		case "gone":
 			r.Gone = true

@@ -77,6 +77,29 @@ func TestANewBuildEndsTheLoansOfTheOld(t *testing.T) {
 	}
 }
 
+func TestALoanIsRecalledFromAnInstanceThatItsFleetCountsAsBusy(t *testing.T) {
+	s := withLargePool(t)
+	// The fleet's claim is refused, since the server's labels have changed, and so it stays on loan.
+	label := func(value string) {
+		for _, row := range s.rows(key.InstanceTag) {
+			s.run(s.aliases[row.Key.ID()] + " label=map/" + value)
+		}
+	}
+	label("dust")
+	s.run("hold")
+	s.run(`backend AllocateInstance mode:"duel" match_id:"picky" labels{key:"map" value:"dust"}`)
+	s.deliverFrom(layout.ShardOf(key.Match("picky")))
+	if f := decode[pb.Fleet](t, s.row(key.Fleet("arena")).Data); f.Builds[0].Busy != 1 {
+		t.Fatalf("the fleet has claimed nothing: %v", f)
+	}
+	label("mesa")
+	s.run(`set fleet.arena command=["/srv/new"] max_instances=60`)
+	s.deliverFrom(fsm.Control)
+	if matches, onLoan := s.claimed(); onLoan != 0 || len(matches) != 0 {
+		t.Fatalf("%d instances of the old build are still on loan, and %d have matches", onLoan, len(matches))
+	}
+}
+
 func TestALoanIsOnlyForItsOwnRegion(t *testing.T) {
 	s := withLargePool(t)
 	for n := range largePool {

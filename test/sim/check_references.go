@@ -72,6 +72,8 @@ func (w *world) checkInstancesAgree() {
 			w.fail(checkReferences, "%s is %v, and its fleet has it as %v", id, i.Use, w.state.permits[id].GetUse())
 		case !slices.Contains(w.state.instancesOn(i.HostId), id):
 			w.fail(checkReferences, "%s is not among the duties of %s", id, i.HostId)
+		case i.OnLoan && w.state.fleets[i.Build.Settings.Name].Lending != i.Build.Id:
+			w.fail(checkReferences, "%s is on loan, and its fleet does not lend its build", id)
 		case (i.PausedSince == 0) != w.state.hosts[i.HostId].InService(), i.Draining != w.state.hosts[i.HostId].Draining:
 			w.fail(checkReferences, "%s has missed news of %s", id, i.HostId)
 		case i.HostDeadline != w.state.hosts[i.HostId].Notice.GetWall():
