@@ -79,7 +79,7 @@ func (h *Hosts) start(key string, capacity int) *uplink.Uplink {
 		Log:       slog.New(slog.NewTextHandler(os.Stderr, &slog.HandlerOptions{Level: &h.level})),
 	})
 	h.links[hostid.Of(secret)] = link
-	h.spawn(func() error { return link.Run(&host{Hosts: h, link: link, own: map[string]*Server{}}) })
+	h.spawn(func() error { return link.Run(&host{Hosts: h, id: hostid.Of(secret), link: link, own: map[string]*Server{}}) })
 	return link
 }
 
@@ -141,6 +141,7 @@ func (h *Hosts) spawn(task func() error) {
 // A host carries out one uplink's orders.
 type host struct {
 	*Hosts
+	id    string
 	link  *uplink.Uplink
 	own   map[string]*Server
 	ports int32 // pairs given out so far
@@ -160,7 +161,7 @@ func (h *host) Obey(o uplink.Order) error {
 	if s == nil {
 		const firstPort, pairs = 1024, 32_000
 		h.ports++
-		s = &Server{link: h.link, instanceID: o.InstanceID, port: firstPort + 2*(h.ports%pairs)}
+		s = &Server{link: h.link, hostID: h.id, instanceID: o.InstanceID, port: firstPort + 2*(h.ports%pairs)}
 		h.own[o.InstanceID], h.servers[o.InstanceID] = s, s
 	}
 	if s.obey(o.Order) {

@@ -18,6 +18,7 @@ import (
 // once, and is gone as soon as it is told to stop. It is safe for concurrent use.
 type Server struct {
 	link       *uplink.Uplink
+	hostID     string
 	instanceID string
 	port       int32
 	ordered    atomic.Pointer[wish]
@@ -25,6 +26,9 @@ type Server struct {
 	reporting sync.Mutex // An instance has one report in flight.
 	revision  uint64
 }
+
+// HostID names the host that it is on.
+func (s *Server) HostID() string { return s.hostID }
 
 // A wish is the part of an order that a stand-in acts on.
 type wish struct {

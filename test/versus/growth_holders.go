@@ -95,7 +95,7 @@ func hold(args []string) error {
 		return err
 	}
 	log.Print(holding)
-	for ; ctx.Err() == nil; pause(ctx, time.Second) {
+	for ; ctx.Err() == nil; pause(ctx, 5*time.Second) {
 		for i, p := range c.players {
 			if state := p.(*lobbyPlayer).State(); !state.Connected || len(state.Room.GetMembers()) != partySize {
 				return fmt.Errorf("%s has lost their socket or a member of their party: %+v", playerID(*first+i), state)

@@ -68,7 +68,7 @@ func (g *growth) costSockets(ctx context.Context) error {
 
 // costCrowds has the players sit in parties, while others play as many matches as they would.
 func (g *growth) costCrowds(ctx context.Context, h *holders, cost *socketsCost) error {
-	j, err := newJourneys(ctx, h.lobby)
+	j, err := newSimulatedJourneys(ctx, h.lobby)
 	if err != nil {
 		return err
 	}

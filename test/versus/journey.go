@@ -60,6 +60,8 @@ func journeyOn(name string, program func(*settings) string) *trial {
 // journeys take players from their login to a stored result, two parties to a match.
 type journeys struct {
 	*lobby
+	// game plays one player's part in a match.
+	game    func(context.Context, *lobbyv1.Ticket) (winner string, err error)
 	parties int // so far
 }
 
@@ -68,7 +70,17 @@ func newJourneys(ctx context.Context, l *lobby) (*journeys, error) {
 	if _, err := l.AddAgent(ctx, rig.Spec{Ports: 256}); err != nil {
 		return nil, err
 	}
-	return &journeys{lobby: l}, l.warmUp(ctx, fmt.Sprintf(journeyGame, journeyPool), journeyPool)
+	return &journeys{lobby: l, game: playExample}, l.warmUp(ctx, fmt.Sprintf(journeyGame, journeyPool), journeyPool)
+}
+
+func playExample(ctx context.Context, ticket *lobbyv1.Ticket) (winner string, err error) {
+	game, err := examplegame.Dial(ctx, hostPort(ticket.Address, int(ticket.Port)), ticket.Token)
+	if err != nil {
+		return "", err
+	}
+	defer game.Close()
+	outcome, err := game.Play(ctx)
+	return outcome.Winner, err
 }
 
 // play begins so many matches a second, for a time.
@@ -104,7 +116,7 @@ func (j *journeys) travel(ctx context.Context, n int) error {
 	all, playing := errgroup.WithContext(ctx)
 	for i, p := range party {
 		all.Go(func() error {
-			m, w, err := playMatch(playing, p)
+			m, w, err := j.playMatch(playing, p)
 			if i == 0 {
 				match, winner = m, w
 			}
@@ -149,19 +161,13 @@ func queueTogether(ctx context.Context, party []*lobbyPlayer) error {
 }
 
 // playMatch takes a player to their server, and returns once they have seen the result stored.
-func playMatch(ctx context.Context, p *lobbyPlayer) (match, winner string, err error) {
+func (j *journeys) playMatch(ctx context.Context, p *lobbyPlayer) (match, winner string, err error) {
 	ticket, err := p.ticket(ctx)
 	if err != nil {
 		return "", "", err
 	}
-	game, err := examplegame.Dial(ctx, hostPort(ticket.Address, int(ticket.Port)), ticket.Token)
-	if err != nil {
-		return "", "", err
-	}
-	defer game.Close()
-	outcome, err := game.Play(ctx)
-	if err == nil {
+	if winner, err = j.game(ctx, ticket); err == nil {
 		_, err = p.Wait(ctx, func(s client.State) bool { return s.Session.GetRoomId() == "" })
 	}
-	return ticket.MatchId, outcome.Winner, err
+	return ticket.MatchId, winner, err
 }

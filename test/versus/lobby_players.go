@@ -56,7 +56,7 @@ func openPlayersLobby(nodes int) opener {
 
 // hostMatches adds simulated hosts, and returns once they have a warm pool.
 func (l *lobby) hostMatches(ctx context.Context) error {
-	if err := l.simulateHosts(ctx, matchesCap/hostCapacity); err != nil {
+	if _, err := l.simulateHosts(ctx, matchesCap/hostCapacity); err != nil {
 		return err
 	}
 	return l.warmUp(ctx, fmt.Sprintf(matchesGame, matchesCap, matchesPool), matchesPool)

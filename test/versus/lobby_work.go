@@ -167,20 +167,20 @@ team_size = %[2]d
 type lobbyPool struct{ *lobby }
 
 func (l *lobby) pool(ctx context.Context, instances int) (pool, error) {
-	if err := l.simulateHosts(ctx, (instances+hostCapacity-1)/hostCapacity); err != nil {
+	if _, err := l.simulateHosts(ctx, (instances+hostCapacity-1)/hostCapacity); err != nil {
 		return nil, err
 	}
 	return lobbyPool{l}, l.warmUp(ctx, fmt.Sprintf(fleetGame, instances, capacity), instances)
 }
 
-func (l *lobby) simulateHosts(ctx context.Context, n int) error {
+func (l *lobby) simulateHosts(ctx context.Context, n int) (*populate.Hosts, error) {
 	hosts := populate.NewHosts(l.Cluster)
 	l.closers = append(l.closers, func() {
 		if err := hosts.Close(); err != nil {
 			log.Print("  ", err)
 		}
 	})
-	return hosts.Add(ctx, n, hostCapacity)
+	return hosts, hosts.Add(ctx, n, hostCapacity)
 }
 
 // warmUp applies a game, and waits until so many of its instances are idle.
