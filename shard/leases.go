@@ -66,8 +66,8 @@ func (d *delegated) hear(r *pb.Renewal, row fsm.Row) bool {
 	return true
 }
 
-// sweep returns a lease that has fallen silent, if any has, and how many others are left.
-func (d *delegated) sweep() (silent fsm.Key, left int) {
+// sweep reports whether any lease has fallen silent, and how many others are left.
+func (d *delegated) sweep() (silent bool, left int) {
 	d.mu.Lock()
 	defer d.mu.Unlock()
 	for k, last := range d.heard {
@@ -77,7 +77,7 @@ func (d *delegated) sweep() (silent fsm.Key, left int) {
 		}
 		delete(d.heard, k)
 		silence := min(time.Since(last.at), silentSweeps*sweepInterval)
-		silent, d.silent = k, append(d.silent, &pb.Silence{Key: []byte(k), Duration: int64(silence)})
+		silent, d.silent = true, append(d.silent, &pb.Silence{Key: []byte(k), Duration: int64(silence)})
 	}
 	return silent, len(d.heard)
 }
@@ -105,8 +105,8 @@ func (t *term) takeOverLeases() {
 func (t *term) sweepLeases(ctx context.Context) {
 	for ctx.Err() == nil {
 		silent, left := t.leases.sweep()
-		if silent != "" {
-			_, _ = t.r.Get(ctx, silent) // A read waits for a new entry, and fails only with the term.
+		if silent {
+			_ = t.r.write(ctx) // It fails only with the term.
 		}
 		if left == 0 {
 			select {

@@ -187,8 +187,7 @@ func (q *queue) acknowledge(to fsm.Shard, seq uint64, urgent bool) {
 func (q *queue) waiting() (requests, riders bool) {
 	q.mu.Lock()
 	defer q.mu.Unlock()
-	return q.urgentAck || q.urgentRenewals || len(q.calls.requests)+len(q.ongoing.requests)+len(q.reads.requests) > 0,
-		len(q.acks)+len(q.renewals.requests) > 0
+	return q.urgentAck || q.urgentRenewals || len(q.calls.requests)+len(q.ongoing.requests) > 0, len(q.acks)+len(q.renewals.requests) > 0
 }
 
 // callWaits reports whether a call has arrived since the last entry was taken.
@@ -259,7 +258,7 @@ func (t *term) finish(b batch, m *fsm.Machine, renewed []bool) {
 		}
 		close(r.done)
 	}
-	t.finishReads(m, b.reads)
+	t.finishReads(m, b.reads, 0)
 }
 
 // answer ends calls, and returns how many still wait.

@@ -53,26 +53,8 @@ func (q *queue) deliveriesDue() (wait time.Duration, waiting bool) {
 	if len(q.deliveries.requests) == 0 || q.urgentDeliveries {
 		return 0, q.urgentDeliveries
 	}
-	return answeredWait - time.Since(q.deliveries.requests[0].added), true
-}
-
-// finishReads ends an entry's reads, and those that earlier entries left. It keeps
-// any whose row is behind an answer.
-func (t *term) finishReads(m *fsm.Machine, reads []*request) {
-	reads, t.heldReads = append(reads, t.queue.stillWanted(t.heldReads)...), nil
-	entries := m.Position().Entries
-	for _, r := range reads {
-		if t.early.Behind(r.key) {
-			t.heldReads = append(t.heldReads, r)
-			continue
-		}
-		r.reading = Reading{m.Get(r.key), m.SubRows(r.subRows), entries}
-		close(r.done)
+	if len(q.reads.requests) > 0 { // One may be of a row that they are behind on.
+		return 0, true
 	}
-}
-
-func (q *queue) stillWanted(requests []*request) []*request {
-	q.mu.Lock()
-	defer q.mu.Unlock()
-	return slices.DeleteFunc(requests, func(r *request) bool { return r.withdrawn })
+	return answeredWait - time.Since(q.deliveries.requests[0].added), true
 }

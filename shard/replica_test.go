@@ -89,8 +89,7 @@ func (s *solo) post(to fsm.Key) error {
 	if err := s.term.Load().queue.add(&request{call: e, done: make(chan struct{})}); err != nil {
 		return err
 	}
-	_, err := s.Get(s.t.Context(), here)
-	return err
+	return s.write(s.t.Context())
 }
 
 func must(t *testing.T, err error) {

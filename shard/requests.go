@@ -10,14 +10,6 @@ import (
 // pageBytes closes a page of a scan. One row may overshoot it.
 const pageBytes = 512 << 10
 
-// A Reading is a row, and the number of entries that had been applied when it
-// was read. That orders readings even of a row that is absent.
-type Reading struct {
-	Row     fsm.Row
-	SubRows []fsm.Row
-	Entries uint64
-}
-
 // Call proposes a call whose origin is in this shard, and waits for its answer,
 // which may come many entries later. The answer must not be modified.
 func (r *Replica) Call(ctx context.Context, e *pb.Envelope) (*pb.Answer, error) {
@@ -51,16 +43,9 @@ func renewalRequest(renewals []*pb.Renewal) *request {
 	return req
 }
 
-// Get reads a row after an entry that is proposed later than this call. Only a
-// true leader can commit one, so the read is linearizable. Sub-rows are named as for
-// [fsm.Machine.SubRows], and read at the same moment. It also waits for any call
-// of that entity's that may have been answered early.
-func (r *Replica) Get(ctx context.Context, k fsm.Key, subRows ...fsm.Key) (Reading, error) {
-	req := &request{key: k, subRows: subRows}
-	if err := r.await(ctx, req); err != nil {
-		return Reading{}, err
-	}
-	return req.reading, nil
+// write has an entry proposed, for whatever the term is holding, and waits until it is applied.
+func (r *Replica) write(ctx context.Context) error {
+	return r.await(ctx, &request{renewals: []*pb.Renewal{}}) // Renewals are never shed.
 }
 
 func (r *Replica) await(ctx context.Context, req *request) error {

@@ -44,8 +44,7 @@ func TestSenderRecoversFromDeliveriesThatOvertake(t *testing.T) {
 	for range entries {
 		call := tally.Call(here, &tally.Add{Then: string(there)})
 		must(t, s.term.Load().queue.add(&request{call: call, callID: fsm.CallID(call.Call), done: make(chan struct{})}))
-		_, err := s.Get(t.Context(), here) // so that each has an entry, and a batch, of its own
-		must(t, err)
+		must(t, s.write(t.Context())) // so that each has an entry, and a batch, of its own
 	}
 	eventually(t, "every batch to arrive, and the outbox to empty", func() bool {
 		mu.Lock()
@@ -96,8 +95,7 @@ func TestACallThatAwaitsADeliveryIsAnsweredOnItsReceipt(t *testing.T) {
 	}
 	go ask()
 	<-delivering
-	_, err := s.Get(t.Context(), here)
-	if must(t, err); len(answered) > 0 {
+	if must(t, s.write(t.Context())); len(answered) > 0 {
 		t.Fatal("the call was answered before its message was received")
 	}
 	func() {

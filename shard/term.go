@@ -141,6 +141,12 @@ func (t *term) run() error {
 			time.Sleep(t.gathering)
 			continue
 		}
+		if reads := t.queue.takeReads(); len(reads) > 0 {
+			if err := t.read(reads); err != nil {
+				return err
+			}
+			continue
+		}
 		if timer.Stop(); needed {
 			timer.Reset(wait)
 		}
@@ -249,8 +255,7 @@ func (r *Replica) RaiseFormat(ctx context.Context) error {
 		return ErrNotLeader
 	}
 	t.raising.Store(true)
-	_, err := r.Get(ctx, fsm.FormatKey(r.cfg.Shard)) // A read waits for a new entry.
-	return err
+	return r.write(ctx)
 }
 
 func (t *term) publish(b batch, effects fsm.Effects) {

@@ -107,8 +107,7 @@ func TestIdleShardIsSilentWhileBeatsFlow(t *testing.T) {
 	leader, term := replicas[0], replicas[0].raft.CurrentTerm()
 	awaitSilence(t, leader)
 
-	_, err := leader.Get(t.Context(), here) // A read writes an entry, and leaves no deadline.
-	must(t, err)
+	must(t, leader.write(t.Context())) // An empty entry leaves no deadline.
 	for _, r := range replicas {
 		eventually(t, "a follower to learn of the commit", func() bool { return r.Status().Applied == leader.Status().Applied })
 	}

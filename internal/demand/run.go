@@ -81,7 +81,7 @@ func (p *planner) step(ctx context.Context) error {
 	return err
 }
 
-// get scans, since a read would write an entry each time. This node leads the shard, so its copy is current.
+// get scans, since a read would wake every replica. This node leads the shard, so its copy is current.
 func get[T any, P fsm.Ptr[T]](ctx context.Context, c Cluster, k fsm.Key) (P, error) {
 	for row, err := range c.Scan(ctx, k, "") {
 		if err != nil {

@@ -35,7 +35,7 @@ func ReadWith[S, T any, PS fsm.Ptr[S], P fsm.Ptr[T]](
 }
 
 // inBatches yields candidates in their order, once those that miss items have been read
-// again. Each read waits for a log entry, so it makes many at once: up to a page's worth.
+// again. Each read waits for a round trip, so it makes many at once: up to a page's worth.
 func inBatches[P any](all iter.Seq2[*candidate[P], error], page int, missing func(P) int, reread func([]*candidate[P]) error) iter.Seq2[*candidate[P], error] {
 	return func(yield func(*candidate[P], error) bool) {
 		var batch, long []*candidate[P]
