@@ -79,7 +79,9 @@ func (h *Hosts) start(key string, capacity int) *uplink.Uplink {
 		Log:       slog.New(slog.NewTextHandler(os.Stderr, &slog.HandlerOptions{Level: &h.level})),
 	})
 	h.links[hostid.Of(secret)] = link
-	h.spawn(func() error { return link.Run(&host{Hosts: h, id: hostid.Of(secret), link: link, own: map[string]*Server{}}) })
+	h.spawn(func() error {
+		return link.Run(&host{Hosts: h, id: hostid.Of(secret), link: link, own: map[string]*Server{}})
+	})
 	return link
 }
 
