@@ -6,40 +6,48 @@
 // with no room, seat, permit, port or process left, and with equal hashes.
 // With GOFLAGS=-race the binary is built with the race detector too.
 //
-// Field cases are faults that users of lobbies and orchestrators have met. These
-// are their tests, in this package unless another is named:
+// Lobbies and orchestrators are prone to the same faults. Each line below has the
+// tests of one, which are in this package unless another is named.
 //
-//	R1   TestJoinsThatRaceACloseComeBeforeItOrAreRefused
-//	R2   TestAbandonedRoomClosesThoughItsLeaderDiesHalfwayThroughTheLease
-//	R3   TestTwoHundredPlayersRaceForFourPlaces
-//	R4   TestOfTwentyRacingLoginsOneWorks
-//	R5   TestRoomsOutliveAnOutageLongerThanTheLease
-//	R6   TestHundredCallsWithOneNameMakeOneRoom
-//	R7   TestGaugesEqualARecountThroughFailoversAndEndAtZero
-//	I1   TestLostAllocationReplyIsRepeatedByTheNextLeaderOrElseReaped
-//	I2   fsm/rules: TestFiftyCallersClaimFourThousandWarmInstances
-//	I3   TestNoTicketUntilASlowServerAcknowledges, TestMatchGoesElsewhereIfItsServerIsSilentOrRefuses
-//	I4   fsm/rules: testdata/instance_assign.txt
-//	I5   TestProcessThatDiesWhileTheClusterIsDownFreesItsPlayers
-//	I6   TestFailedLaunchesSayWhy, TestLaunchesBackOffAndRecoverUnaided, TestHostThatCannotLaunchIsPassedOver
-//	I7   TestHungServerIsClosedAsUnresponsive; internal/agent/health: TestSlowStarterLivesThenMissesFourProbesThenFive
-//	I8   TestPortsOfOtherProgramsAreSkippedUntilNoneIsLeft; internal/agent/runner: TestBusyPortsAreSkippedAndAnEmptyRangeIsNamed
-//	I9   internal/agent/runner: TestReplayedReleaseLeavesThePortWithItsNewHolder
-//	I10  TestPortIsReusedOnlyOnceAForkedChildIsGone
-//	I11  TestRestartedAgentAdoptsTheLivingAndReportsTheDead; internal/agent: TestStrangerWithAStoredPIDIsLeftAlone
-//	I12  TestPoolThatShrinksUnderClaimsGivesOrRetiresEachInstance, TestHostThatDrainsUnderClaimsGivesOrRetiresEachInstance
-//	I13  TestReservationBlocksTheReaperAndAnOldTokenFailsOnTheReusedPort
-//	I14  TestRollKeepsThePoolsFloorAndHaltsOnABrokenBuild
-//	I15  TestReconnectBeforeTheDropIsNoticedKeepsTheSeat; internal/agent/native: TestLateDisconnectOfAnOldLinkChangesNothing
-//	I16  TestHeldSeatKeepsStrangersOutAndIsConsumedOnce, TestHeldSeatFreesAfterTheWindow
-//	I17  internal/agent/native: TestClockSkewIsToleratedThenNamed; api/token: TestSmallClockErrorPassesAndLargeOneNamesBothTimes
-//	I18  TestResultRepeatedDuringAnOutageIsStoredOnceAndAnotherIsAConflict
-//	I19  TestCrashMidMatchLetsThePartyStartAgain
-//	M1   TestEachTicketIsInOneMatchThoughLeadersDie
-//	M2   TestCancelThatRacesAMatchIsInItOrNot; fsm/rules: testdata/queue_cancel.txt
-//	M3   TestTicketsKeepTheirPlaceWhenAllocationFails
-//	M4   TestVanishedPlayersLeaveTheQueueUnmatched; fsm/rules: TestVanishedPlayersLeaveNoRowsBehind
-//	M5   TestRandomPartiesAreNeverSplit
-//	M6   TestBackfillMakesSixAgain
-//	M7   TestSixHundredDropInPlayersFillTwoServers
+// Rooms and sessions:
+//
+//	TestJoinsThatRaceACloseComeBeforeItOrAreRefused
+//	TestAbandonedRoomClosesThoughItsLeaderDiesHalfwayThroughTheLease
+//	TestTwoHundredPlayersRaceForFourPlaces
+//	TestOfTwentyRacingLoginsOneWorks
+//	TestRoomsOutliveAnOutageLongerThanTheLease
+//	TestHundredCallsWithOneNameMakeOneRoom
+//	TestGaugesEqualARecountThroughFailoversAndEndAtZero
+//
+// Instances and seats:
+//
+//	TestLostAllocationReplyIsRepeatedByTheNextLeaderOrElseReaped
+//	fsm/rules: TestFiftyCallersClaimFourThousandWarmInstances
+//	TestNoTicketUntilASlowServerAcknowledges, TestMatchGoesElsewhereIfItsServerIsSilentOrRefuses
+//	fsm/rules: testdata/instance_assign.txt
+//	TestProcessThatDiesWhileTheClusterIsDownFreesItsPlayers
+//	TestFailedLaunchesSayWhy, TestLaunchesBackOffAndRecoverUnaided, TestHostThatCannotLaunchIsPassedOver
+//	TestHungServerIsClosedAsUnresponsive; internal/agent/health: TestSlowStarterLivesThenMissesFourProbesThenFive
+//	TestPortsOfOtherProgramsAreSkippedUntilNoneIsLeft; internal/agent/runner: TestBusyPortsAreSkippedAndAnEmptyRangeIsNamed
+//	internal/agent/runner: TestReplayedReleaseLeavesThePortWithItsNewHolder
+//	TestPortIsReusedOnlyOnceAForkedChildIsGone
+//	TestRestartedAgentAdoptsTheLivingAndReportsTheDead; internal/agent: TestStrangerWithAStoredPIDIsLeftAlone
+//	TestPoolThatShrinksUnderClaimsGivesOrRetiresEachInstance, TestHostThatDrainsUnderClaimsGivesOrRetiresEachInstance
+//	TestReservationBlocksTheReaperAndAnOldTokenFailsOnTheReusedPort
+//	TestRollKeepsThePoolsFloorAndHaltsOnABrokenBuild
+//	TestReconnectBeforeTheDropIsNoticedKeepsTheSeat; internal/agent/native: TestLateDisconnectOfAnOldLinkChangesNothing
+//	TestHeldSeatKeepsStrangersOutAndIsConsumedOnce, TestHeldSeatFreesAfterTheWindow
+//	internal/agent/native: TestClockSkewIsToleratedThenNamed; api/token: TestSmallClockErrorPassesAndLargeOneNamesBothTimes
+//	TestResultRepeatedDuringAnOutageIsStoredOnceAndAnotherIsAConflict
+//	TestCrashMidMatchLetsThePartyStartAgain
+//
+// Matchmaking:
+//
+//	TestEachTicketIsInOneMatchThoughLeadersDie
+//	TestCancelThatRacesAMatchIsInItOrNot; fsm/rules: testdata/queue_cancel.txt
+//	TestTicketsKeepTheirPlaceWhenAllocationFails
+//	TestVanishedPlayersLeaveTheQueueUnmatched; fsm/rules: TestVanishedPlayersLeaveNoRowsBehind
+//	TestRandomPartiesAreNeverSplit
+//	TestBackfillMakesSixAgain
+//	TestSixHundredDropInPlayersFillTwoServers
 package e2e

@@ -16,7 +16,7 @@ import (
 )
 
 var (
-	mirror = flag.String("mirror", "http://deb.debian.org/debian", "where to get Debian")
+	mirror = flag.String("mirror", "", "where to get Debian, in place of mmdebstrap's default")
 	accel  = flag.String("accel", "tcg", "qemu's accelerator; kvm is faster, but inside another virtual machine it may hang")
 )
 
@@ -51,7 +51,7 @@ func sh(t *testing.T, script string, args ...string) string {
 func image(t *testing.T) string {
 	dir := filepath.Join(top, "bin", "debian-"+suite)
 	if _, err := os.Stat(filepath.Join(dir, "disk")); err != nil {
-		sh(t, `mmdebstrap --variant=apt --include=systemd-sysv,udev,linux-image-cloud-amd64 "$1" "$3/root" "$2"
+		sh(t, `mmdebstrap --variant=apt --include=systemd-sysv,udev,linux-image-cloud-amd64 "$1" "$3/root" ${2:+"$2"}
 			mkdir -p "$4"
 			cp "$3/root/vmlinuz" "$3/root/initrd.img" "$4"
 			mkfs.ext4 -qF -d "$3/root" "$4/part" 4G
