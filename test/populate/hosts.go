@@ -18,7 +18,7 @@ import (
 	"github.com/lobbynode/lobbynode/internal/agent/uplink"
 	"github.com/lobbynode/lobbynode/internal/filetree"
 	"github.com/lobbynode/lobbynode/internal/hostid"
-	"github.com/lobbynode/lobbynode/internal/matchfiles"
+	"github.com/lobbynode/lobbynode/internal/store/chunk"
 	"github.com/lobbynode/lobbynode/internal/store/remote"
 	"github.com/lobbynode/lobbynode/test/rig"
 )
@@ -49,12 +49,18 @@ func NewHosts(c *rig.Cluster) *Hosts {
 
 // Add starts n hosts, each with room for so many instances, and returns once all are online.
 func (h *Hosts) Add(ctx context.Context, n, capacity int) error {
+	return h.AddAs(ctx, n, func(int) *agentv1.RegisterRequest { return &agentv1.RegisterRequest{Capacity: int32(capacity)} })
+}
+
+// AddAs is [Hosts.Add] for hosts that describe says more of. One that allows builds has
+// each as soon as it is wanted.
+func (h *Hosts) AddAs(ctx context.Context, n int, describe func(i int) *agentv1.RegisterRequest) error {
 	key, err := h.cluster.Admin.Cluster().CreateKey(ctx, &lobbyv1.CreateKeyRequest{Name: "stand-in", Role: "agent"})
 	if err != nil {
 		return err
 	}
-	return Each(ctx, n, func(ctx context.Context, _ int) error {
-		link := h.start(key.Secret, capacity)
+	return Each(ctx, n, func(ctx context.Context, i int) error {
+		link := h.start(key.Secret, describe(i))
 		return rig.Until(ctx, func() error {
 			if !link.Connected() {
 				return errors.New("a stand-in host is not online")
@@ -64,14 +70,21 @@ func (h *Hosts) Add(ctx context.Context, n, capacity int) error {
 	})
 }
 
-func (h *Hosts) start(key string, capacity int) *uplink.Uplink {
+func (h *Hosts) start(key string, as *agentv1.RegisterRequest) *uplink.Uplink {
 	h.mu.Lock()
 	defer h.mu.Unlock()
 	h.count++
 	secret := rand.Text()
-	link := uplink.New(h.life, uplink.Config{
+	as.Address, as.Format = "127.0.0.1", agentv1.Format
+	var link *uplink.Uplink
+	link = uplink.New(h.life, uplink.Config{
 		Servers: []string{h.cluster.Nodes[h.count%len(h.cluster.Nodes)].URL}, Key: func() string { return key }, Secret: secret,
-		Host:      &agentv1.RegisterRequest{Address: "127.0.0.1", Capacity: int32(capacity), Format: agentv1.Format},
+		Host: as,
+		Want: func(wanted *agentv1.WantedBuilds) {
+			if as.AllowsBuilds {
+				link.OfferBuilds(rootsOf(wanted), nil)
+			}
+		},
 		Vitals:    func() *agentv1.Vitals { return nil },
 		Output:    func(string, int) (string, error) { return "A stand-in has nothing to say.\n", nil },
 		ReadLog:   func(string, int64, int) (gamelog.Piece, error) { return gamelog.Piece{Last: true}, nil },
@@ -83,6 +96,14 @@ func (h *Hosts) start(key string, capacity int) *uplink.Uplink {
 		return link.Run(&host{Hosts: h, id: hostid.Of(secret), link: link, own: map[string]*Server{}})
 	})
 	return link
+}
+
+func rootsOf(wanted *agentv1.WantedBuilds) (roots []string) {
+	for _, b := range wanted.GetBuilds() {
+		roots = append(roots, b.Root)
+	}
+	slices.Sort(roots)
+	return slices.Compact(roots)
 }
 
 // Len is how many hosts have been added.
@@ -102,14 +123,20 @@ func (h *Hosts) Server(instanceID string) (*Server, error) {
 	return nil, fmt.Errorf("no stand-in host has instance %q", instanceID)
 }
 
-// AttachLog gives an instance's match a log, as its host would.
-func (h *Hosts) AttachLog(ctx context.Context, i *lobbyv1.Instance, text string) error {
-	store, err := remote.New(remote.Config{Servers: h.cluster.URLs(), Key: func() string { return h.cluster.RootKey }})
+// Upload puts files in the cluster's store, and returns their root.
+func Upload(ctx context.Context, c *rig.Cluster, files fstest.MapFS) (chunk.Digest, error) {
+	store, err := remote.New(remote.Config{Servers: c.URLs(), Key: func() string { return c.RootKey }})
 	if err != nil {
-		return err
+		return chunk.Digest{}, err
 	}
 	defer store.Close()
-	root, _, err := filetree.UploadFiles(ctx, store, fstest.MapFS{matchfiles.Log: {Data: []byte(text)}}, []string{matchfiles.Log})
+	root, _, err := filetree.UploadFiles(ctx, store, files, slices.Sorted(maps.Keys(files)))
+	return root, err
+}
+
+// AttachFiles gives an instance's match its files, as its host would.
+func (h *Hosts) AttachFiles(ctx context.Context, i *lobbyv1.Instance, files fstest.MapFS) error {
+	root, err := Upload(ctx, h.cluster, files)
 	if err != nil {
 		return err
 	}

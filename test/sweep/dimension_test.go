@@ -5,6 +5,7 @@ import (
 	"fmt"
 
 	"github.com/lobbynode/lobbynode/api/lobbyv1"
+	"github.com/lobbynode/lobbynode/cluster"
 	"github.com/lobbynode/lobbynode/test/populate"
 )
 
@@ -18,8 +19,14 @@ const (
 	hosts
 	tickets
 	history
+	details
+	waits
+	regions
+	titles
+	catalog
+	shards
 
-	everything = members | seats | rooms | hosts | tickets | history
+	everything = shards<<1 - 1
 )
 
 // matchesOnAHost is the mean. It leaves half of all places free.
@@ -44,7 +51,7 @@ var axes = []axis{
 		}))
 	}},
 	{hosts, "hosts", 30, func(s *scene, n int) {
-		s.check(s.Hosts.Add(s.ctx, n, 2*matchesOnAHost))
+		s.addHosts(n, 2*matchesOnAHost, atHome)
 		_, err := s.Matches(s.ctx, n*matchesOnAHost)
 		s.check(err)
 	}},
@@ -56,7 +63,14 @@ var axes = []axis{
 		_, err := s.History(s.ctx, n)
 		s.check(err)
 		s.check(s.world.Churn(s.ctx, n))
+		s.each(n, func(int) call { return byAdmin(ban(s.NewPlayerID())) })
 	}},
+	{details, "details", 12, (*scene).growDetails},
+	{waits, "waits", 100, (*scene).growWaits},
+	{regions, "regions", 13, (*scene).growRegions},
+	{titles, "titles", 13, (*scene).growTitles},
+	{catalog, "catalog", 50, (*scene).growCatalog},
+	{shards, "shards", cluster.DefaultShards, (*scene).growShards},
 }
 
 // fillRoom has all but the owner ready, so that the owner's word is enough to queue.

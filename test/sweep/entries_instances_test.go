@@ -19,12 +19,12 @@ var instanceEntries = []entry{
 	{"SendInstanceInput", seats | hosts, func(s *scene) call {
 		return byAdmin(&lobbyv1.SendInstanceInputRequest{InstanceId: s.world.InstanceID, Text: "status"})
 	}},
-	{"ListInstances", seats | hosts | history, always(byAdmin(&lobbyv1.ListInstancesRequest{}))},
+	{"ListInstances", seats | hosts | history | shards, always(byAdmin(&lobbyv1.ListInstancesRequest{}))},
 	{"ListInstances, by mode", hosts | history, always(byAdmin(&lobbyv1.ListInstancesRequest{Mode: populate.Open}))},
 	{"ListInstances, by state", hosts, always(byAdmin(&lobbyv1.ListInstancesRequest{State: lobbyv1.InstanceState_INSTANCE_STATE_READY}))},
 	{"ListInstances, by region", hosts, always(byAdmin(&lobbyv1.ListInstancesRequest{Region: "nowhere"}))},
 	{"ListInstances, by host", hosts, func(s *scene) call { return byAdmin(&lobbyv1.ListInstancesRequest{HostId: s.hostID}) }},
-	{"ListInstances, by match", hosts, func(s *scene) call { return byAdmin(&lobbyv1.ListInstancesRequest{MatchId: s.world.MatchID}) }},
+	{"ListInstances, by match", hosts | shards, func(s *scene) call { return byAdmin(&lobbyv1.ListInstancesRequest{MatchId: s.world.MatchID}) }},
 
 	{"SpawnInstance", hosts, func(s *scene) call {
 		s.later(s.stopAnswered)
@@ -35,9 +35,14 @@ var instanceEntries = []entry{
 		s.later(s.stopAnswered)
 		return byAdmin(&lobbyv1.AssignMatchRequest{InstanceId: spawned.Id, MatchId: s.newMatchID(), Players: s.entrants(4)})
 	}},
-	{"AllocateInstance", hosts | history, func(s *scene) call {
+	{"AllocateInstance", hosts | history | regions | titles | shards, func(s *scene) call {
 		s.later(s.stopAnswered)
 		return byAdmin(&lobbyv1.AllocateInstanceRequest{Mode: populate.Party, MatchId: s.newMatchID(), Players: s.entrants(4)})
+	}},
+	{"AllocateInstance, from a warm pool", hosts | regions | titles, func(s *scene) call {
+		s.awaitPools(1)
+		s.later(s.stopAnswered)
+		return byAdmin(&lobbyv1.AllocateInstanceRequest{Mode: pooled, Region: home, MatchId: s.newMatchID(), Players: s.entrants(1)})
 	}},
 	{"AllocateInstance, with a whole roster", seats, func(s *scene) call {
 		s.later(s.stopAnswered)
@@ -49,18 +54,23 @@ var instanceEntries = []entry{
 
 	{"GetMatch", seats | history, func(s *scene) call { return byAdmin(&lobbyv1.GetMatchRequest{MatchId: s.world.MatchID}) }},
 	{"GetMatch, finished", history, func(s *scene) call { return byAdmin(&lobbyv1.GetMatchRequest{MatchId: s.finished.MatchId}) }},
-	{"ListMatches", history | hosts, always(byAdmin(&lobbyv1.ListMatchesRequest{}))},
-	{"ListEvents", history, always(byAdmin(&lobbyv1.ListEventsRequest{}))},
-	{"ReadMatchFile", history, func(s *scene) call {
-		return byAdmin(&lobbyv1.ReadMatchFileRequest{MatchId: s.finished.MatchId, Name: matchfiles.Log})
+	{"GetMatch, with files", catalog, func(s *scene) call { return byAdmin(&lobbyv1.GetMatchRequest{MatchId: s.filed.MatchId}) }},
+	{"ListMatches", history | hosts | shards, always(byAdmin(&lobbyv1.ListMatchesRequest{}))},
+	{"ListEvents", history | shards, always(byAdmin(&lobbyv1.ListEventsRequest{}))},
+	{"ReadMatchFile", history | catalog, func(s *scene) call {
+		return byAdmin(&lobbyv1.ReadMatchFileRequest{MatchId: s.filed.MatchId, Name: matchfiles.Log})
 	}},
 
-	{"ListFleets", hosts | history, always(byAdmin(&lobbyv1.ListFleetsRequest{}))},
-	{"ListRegions", hosts, always(byAdmin(&lobbyv1.ListRegionsRequest{}))},
+	{"ListFleets", hosts | history | regions | titles, always(byAdmin(&lobbyv1.ListFleetsRequest{}))},
+	{"ListFleets, with a line", hosts | waits, func(s *scene) call {
+		s.inLine()
+		return byAdmin(&lobbyv1.ListFleetsRequest{})
+	}},
+	{"ListRegions", hosts | regions, always(byAdmin(&lobbyv1.ListRegionsRequest{}))},
 	{"ListHosts", hosts, always(byAdmin(&lobbyv1.ListHostsRequest{}))},
-	{"ListHosts, by region", hosts, always(byAdmin(&lobbyv1.ListHostsRequest{Region: "nowhere"}))},
-	{"GetHostDemand", hosts, always(byAdmin(&lobbyv1.GetHostDemandRequest{}))},
-	{"DrainHost", hosts, func(s *scene) call {
+	{"ListHosts, by region", hosts | regions, always(byAdmin(&lobbyv1.ListHostsRequest{Region: "nowhere"}))},
+	{"GetHostDemand", hosts | waits | regions | titles, always(byAdmin(&lobbyv1.GetHostDemandRequest{}))},
+	{"DrainHost", hosts | regions | titles, func(s *scene) call {
 		s.undo(byAdmin(&lobbyv1.DrainHostRequest{HostId: s.hostID, Undo: true}))
 		return byAdmin(&lobbyv1.DrainHostRequest{HostId: s.hostID})
 	}},

@@ -13,38 +13,38 @@ import (
 
 // Each room has a player, so rooms stands for sessions too.
 var sessionEntries = []entry{
-	{"Login", rooms, func(s *scene) call { return byAdmin(&lobbyv1.LoginRequest{PlayerId: s.newPlayerID()}) }},
+	{"Login", rooms | titles, func(s *scene) call { return byAdmin(&lobbyv1.LoginRequest{PlayerId: s.newPlayerID()}) }},
 	{"Login, of a member", members, func(s *scene) call { return byAdmin(&lobbyv1.LoginRequest{PlayerId: s.guest().ID}) }},
 	{"Login, of a connected player", seats, func(s *scene) call { return byAdmin(&lobbyv1.LoginRequest{PlayerId: s.resident().ID}) }},
 	{"LoginAsGuest", rooms, func(*scene) call { return byAdmin(&lobbyv1.LoginAsGuestRequest{GuestSecret: rand.Text()}) }},
-	{"LoginWithToken", rooms, func(s *scene) call {
+	{"LoginWithToken", rooms | titles, func(s *scene) call {
 		return byAdmin(&lobbyv1.LoginWithTokenRequest{Token: s.issuer.Token(s.t, s.newPlayerID())})
 	}},
-	{"Heartbeat", members | rooms, func(s *scene) call { return by(s.room.Owner(), &lobbyv1.HeartbeatRequest{}) }},
-	{"BatchHeartbeat", members | rooms, func(s *scene) call {
+	{"Heartbeat", members | rooms | details, func(s *scene) call { return by(s.room.Owner(), &lobbyv1.HeartbeatRequest{}) }},
+	{"BatchHeartbeat", members | rooms | shards, func(s *scene) call {
 		request := &lobbyv1.BatchHeartbeatRequest{}
 		for _, p := range s.room.Members[:few] {
 			request.SessionTokens = append(request.SessionTokens, p.Key())
 		}
 		return byAdmin(request)
 	}},
-	{"GetSession", members | rooms, func(s *scene) call { return by(s.room.Owner(), &lobbyv1.GetSessionRequest{}) }},
+	{"GetSession", members | rooms | details, func(s *scene) call { return by(s.room.Owner(), &lobbyv1.GetSessionRequest{}) }},
 	{"GetSession, with a seat", seats, func(s *scene) call { return by(s.world.Residents[0].Player, &lobbyv1.GetSessionRequest{}) }},
-	{"WatchSession", members | rooms, func(s *scene) call { return by(s.room.Owner(), &lobbyv1.WatchSessionRequest{}) }},
+	{"WatchSession", members | rooms | details, func(s *scene) call { return by(s.room.Owner(), &lobbyv1.WatchSessionRequest{}) }},
 	{"WatchSession, with a seat", seats | history, func(s *scene) call {
 		return by(s.world.Residents[0].Player, &lobbyv1.WatchSessionRequest{})
 	}},
-	{"GetPlayer", members | rooms, func(s *scene) call { return byAdmin(&lobbyv1.GetPlayerRequest{PlayerId: s.room.Owner().ID}) }},
+	{"GetPlayer", members | rooms | details, func(s *scene) call { return byAdmin(&lobbyv1.GetPlayerRequest{PlayerId: s.room.Owner().ID}) }},
 	{"SetAttributes", members | rooms, func(s *scene) call {
 		return byAdmin(&lobbyv1.SetAttributesRequest{PlayerId: s.guest().ID, Attributes: map[string]*structpb.Value{"level": structpb.NewNumberValue(7)}})
 	}},
-	{"BanPlayer", members | rooms, func(s *scene) call { return s.ban(s.guest().ID) }},
+	{"BanPlayer", members | rooms | details, func(s *scene) call { return s.ban(s.guest().ID) }},
 	{"PardonPlayer", members | rooms, func(s *scene) call {
 		id := s.guest().ID
 		s.do(s.ban(id))
 		return byAdmin(&lobbyv1.PardonPlayerRequest{PlayerId: id})
 	}},
-	{"NotifyPlayer", members | rooms, func(s *scene) call {
+	{"NotifyPlayer", members | rooms | details, func(s *scene) call {
 		return byAdmin(&lobbyv1.NotifyPlayerRequest{PlayerId: s.guest().ID, Subject: "gift"})
 	}},
 	{"Logout", members | rooms, func(s *scene) call { return by(s.guest(), &lobbyv1.LogoutRequest{}) }},
@@ -54,41 +54,58 @@ var sessionEntries = []entry{
 // ban is undone, or backups would grow with the sweep.
 func (s *scene) ban(id string) call {
 	s.undo(byAdmin(&lobbyv1.PardonPlayerRequest{PlayerId: id}))
-	return byAdmin(&lobbyv1.BanPlayerRequest{PlayerId: id, Scope: lobbyv1.BanScope_BAN_SCOPE_QUEUES, Until: timestamppb.New(time.Now().Add(time.Hour))})
+	return byAdmin(ban(id))
+}
+
+func ban(id string) *lobbyv1.BanPlayerRequest {
+	return &lobbyv1.BanPlayerRequest{PlayerId: id, Scope: lobbyv1.BanScope_BAN_SCOPE_QUEUES, Until: timestamppb.New(time.Now().Add(time.Hour))}
 }
 
 var queueEntries = []entry{
-	{"QuickPlay", tickets, func(s *scene) call { return by(s.rivals(1)[0], &lobbyv1.QuickPlayRequest{Mode: populate.Duel}) }},
-	{"QuickPlay, making a match", tickets | hosts, func(s *scene) call {
+	{"QuickPlay", tickets | titles, func(s *scene) call { return by(s.rivals(1)[0], &lobbyv1.QuickPlayRequest{Mode: populate.Duel}) }},
+	{"QuickPlay, making a match", tickets | hosts | regions | titles | shards, func(s *scene) call {
 		pair := s.rivals(2)
 		first := s.queued(pair[0])
-		s.later(func() {
-			s.await(first.ID, "playing", func(r *lobbyv1.Room) bool { return r.State == lobbyv1.RoomState_ROOM_STATE_IN_GAME })
-			ticket := s.do(by(pair[0], &lobbyv1.GetJoinTicketRequest{})).(*lobbyv1.GetJoinTicketResponse).Ticket
-			s.do(byAdmin(&lobbyv1.StopInstanceRequest{InstanceId: ticket.InstanceId}))
-		})
+		s.later(func() { s.do(s.awaitMatch(pair[0], first.ID)) })
 		return by(pair[1], &lobbyv1.QuickPlayRequest{Mode: populate.Duel})
 	}},
+	{"QuickPlay, with latencies", regions, func(s *scene) call {
+		p := s.player()
+		s.awaitPools(1)
+		s.later(func() { s.do(s.awaitMatch(p, s.answer.(*lobbyv1.QuickPlayResponse).Room.GetId())) })
+		return by(p, &lobbyv1.QuickPlayRequest{Mode: pooled, Member: &lobbyv1.MemberOptions{Latencies: map[string]uint32{home: 20, "region-0": 80}}})
+	}},
+	{"QuickPlay, under match rules", waits, func(s *scene) call { return by(s.player(), asTank()) }},
+	{"QuickPlay, into a running match", waits, func(s *scene) call {
+		pair, request := s.rivals(2), &lobbyv1.QuickPlayRequest{Mode: refilled}
+		s.undo(s.awaitMatch(pair[0], s.quickPlay(pair[0], request).Id))
+		s.later(func() { s.awaitMatch(pair[1], s.answer.(*lobbyv1.QuickPlayResponse).Room.GetId()) })
+		return by(pair[1], request)
+	}},
+	{"QuickPlay, into a fleet's line", waits, func(s *scene) call { return by(s.player(), &lobbyv1.QuickPlayRequest{Mode: starved}) }},
+	{"ExplainTicket, under match rules", waits, func(s *scene) call {
+		return byAdmin(&lobbyv1.ExplainTicketRequest{RoomId: s.quickPlay(s.player(), asTank()).Id})
+	}},
+	{"WatchQueue, with running matches", waits, always(byAdmin(&lobbyv1.WatchQueueRequest{Mode: refilled}))},
 	{"CancelStart, in a queue", tickets, func(s *scene) call {
 		room := s.queued(s.rivals(1)[0])
 		return by(room.Owner(), &lobbyv1.CancelStartRequest{RoomId: room.ID})
 	}},
-	{"GetRoom, in a queue", tickets, func(s *scene) call { return by(s.ticket.Owner(), &lobbyv1.GetRoomRequest{RoomId: s.ticket.ID}) }},
-	{"ListQueues", tickets, always(byAdmin(&lobbyv1.ListQueuesRequest{}))},
-	{"ExplainTicket", tickets | hosts, func(s *scene) call { return byAdmin(&lobbyv1.ExplainTicketRequest{RoomId: s.ticket.ID}) }},
-	{"WatchQueue", tickets, always(byAdmin(&lobbyv1.WatchQueueRequest{Mode: populate.Duel}))},
-	{"ProposeMatches", tickets | hosts, (*scene).proposal},
+	{"GetRoom, in a queue", tickets | titles, func(s *scene) call { return by(s.ticket.Owner(), &lobbyv1.GetRoomRequest{RoomId: s.ticket.ID}) }},
+	{"ListQueues", tickets | waits | titles | shards, always(byAdmin(&lobbyv1.ListQueuesRequest{}))},
+	{"ExplainTicket", tickets | hosts | regions | titles | shards, func(s *scene) call { return byAdmin(&lobbyv1.ExplainTicketRequest{RoomId: s.ticket.ID}) }},
+	{"WatchQueue", tickets | titles | shards, always(byAdmin(&lobbyv1.WatchQueueRequest{Mode: populate.Duel}))},
+	{"ProposeMatches", tickets | hosts | titles, (*scene).proposal},
 }
 
 // proposal is for a new player's ticket. The match goes when they do, as they never accept it.
 func (s *scene) proposal() call {
-	const mode = "picked"
-	room := s.do(by(s.rivals(1)[0], &lobbyv1.QuickPlayRequest{Mode: mode})).(*lobbyv1.QuickPlayResponse).Room
-	for q, err := range s.Admin.FollowQueue(s.ctx, &lobbyv1.WatchQueueRequest{Mode: mode}) {
+	room := s.quickPlay(s.rivals(1)[0], &lobbyv1.QuickPlayRequest{Mode: picked})
+	for q, err := range s.Admin.FollowQueue(s.ctx, &lobbyv1.WatchQueueRequest{Mode: picked}) {
 		s.check(err)
 		for _, t := range q.Tickets {
 			if t.RoomId == room.Id {
-				return byAdmin(&lobbyv1.ProposeMatchesRequest{Mode: mode, Proposals: []*lobbyv1.Proposal{{Tickets: []*lobbyv1.ProposedTicket{{TicketId: t.Id}}}}})
+				return byAdmin(&lobbyv1.ProposeMatchesRequest{Mode: picked, Proposals: []*lobbyv1.Proposal{{Tickets: []*lobbyv1.ProposedTicket{{TicketId: t.Id}}}}})
 			}
 		}
 	}
@@ -96,7 +113,7 @@ func (s *scene) proposal() call {
 }
 
 var seatEntries = []entry{
-	{"GetJoinTicket", seats | history, func(s *scene) call { return by(s.invited().Player, &lobbyv1.GetJoinTicketRequest{}) }},
+	{"GetJoinTicket", seats | history | titles, func(s *scene) call { return by(s.invited().Player, &lobbyv1.GetJoinTicketRequest{}) }},
 	{"PeekReconnect", seats | history, func(s *scene) call { return by(s.dropped(), &lobbyv1.PeekReconnectRequest{}) }},
 	{"ConsumeReconnect", seats | history, func(s *scene) call { return by(s.dropped(), &lobbyv1.ConsumeReconnectRequest{}) }},
 	{"ClearReconnect", seats | history, func(s *scene) call { return by(s.dropped(), &lobbyv1.ClearReconnectRequest{}) }},

@@ -8,33 +8,33 @@ import (
 )
 
 var roomEntries = []entry{
-	{"GetRoom", members | rooms, func(s *scene) call { return by(s.room.Owner(), &lobbyv1.GetRoomRequest{RoomId: s.room.ID}) }},
-	{"ListRooms", members | rooms | tickets, browse(&lobbyv1.ListRoomsRequest{})},
+	{"GetRoom", members | rooms | details, func(s *scene) call { return by(s.room.Owner(), &lobbyv1.GetRoomRequest{RoomId: s.room.ID}) }},
+	{"ListRooms", members | rooms | tickets | details | shards, browse(&lobbyv1.ListRoomsRequest{})},
 	{"ListRooms, by metadata", rooms, browse(&lobbyv1.ListRoomsRequest{Mode: careful, Metadata: rare()})},
 	{"ListRooms, by free places", rooms, browse(&lobbyv1.ListRoomsRequest{MinFreePlaces: 100})},
 	{"ListRooms, by comparison", rooms, browse(&lobbyv1.ListRoomsRequest{Compare: map[string]*lobbyv1.Comparison{"level": {Above: new(90.0)}}})},
-	{"ListRooms, fullest first", rooms, browse(&lobbyv1.ListRoomsRequest{Order: lobbyv1.RoomOrder_ROOM_ORDER_FULLEST})},
+	{"ListRooms, fullest first", rooms | shards, browse(&lobbyv1.ListRoomsRequest{Order: lobbyv1.RoomOrder_ROOM_ORDER_FULLEST})},
 	{"ListRooms, newest first", rooms, browse(&lobbyv1.ListRoomsRequest{Order: lobbyv1.RoomOrder_ROOM_ORDER_NEWEST})},
 	{"ListRooms, in a key's order", rooms, browse(&lobbyv1.ListRoomsRequest{Order: lobbyv1.RoomOrder_ROOM_ORDER_LOWEST, OrderKey: "level"})},
 	{"ListRooms, by state", rooms, func(*scene) call {
 		return byAdmin(&lobbyv1.ListRoomsRequest{State: lobbyv1.RoomState_ROOM_STATE_MATCHING})
 	}},
 
-	{"CreateRoom", rooms, func(s *scene) call { return by(s.player(), &lobbyv1.CreateRoomRequest{Mode: populate.Party}) }},
-	{"JoinRoom", members | rooms, func(s *scene) call { return by(s.player(), &lobbyv1.JoinRoomRequest{RoomId: s.room.ID}) }},
+	{"CreateRoom", rooms | titles | shards, func(s *scene) call { return by(s.player(), &lobbyv1.CreateRoomRequest{Mode: populate.Party}) }},
+	{"JoinRoom", members | rooms | details | shards, func(s *scene) call { return by(s.player(), &lobbyv1.JoinRoomRequest{RoomId: s.room.ID}) }},
 	{"JoinOrCreateRoom", members | rooms, func(s *scene) call {
 		return by(s.player(), &lobbyv1.JoinOrCreateRoomRequest{Name: roomName, Mode: careful})
 	}},
-	{"QuickJoin", members | rooms | tickets, func(s *scene) call {
+	{"QuickJoin", members | rooms | tickets | shards, func(s *scene) call {
 		return by(s.player(), &lobbyv1.QuickJoinRequest{Mode: careful, Metadata: rare()})
 	}},
-	{"QuickJoin, creating a room", rooms, func(s *scene) call {
+	{"QuickJoin, creating a room", rooms | titles, func(s *scene) call {
 		return by(s.player(), &lobbyv1.QuickJoinRequest{Mode: careful, Metadata: map[string]string{"map": rand.Text()}, OrCreate: true})
 	}},
-	{"LeaveRoom", members, func(s *scene) call { return by(s.guest(), &lobbyv1.LeaveRoomRequest{RoomId: s.room.ID}) }},
+	{"LeaveRoom", members | details, func(s *scene) call { return by(s.guest(), &lobbyv1.LeaveRoomRequest{RoomId: s.room.ID}) }},
 
 	{"TouchRoom", members, func(s *scene) call { return by(s.room.Owner(), &lobbyv1.TouchRoomRequest{RoomId: s.room.ID}) }},
-	{"SetReady", members, func(s *scene) call { return by(s.guest(), &lobbyv1.SetReadyRequest{RoomId: s.room.ID, Ready: true}) }},
+	{"SetReady", members | details, func(s *scene) call { return by(s.guest(), &lobbyv1.SetReadyRequest{RoomId: s.room.ID, Ready: true}) }},
 	{"SetTeam", members, func(s *scene) call {
 		return by(s.guest(), &lobbyv1.SetTeamRequest{RoomId: s.room.ID, Team: new(int32(0))})
 	}},
@@ -42,9 +42,9 @@ var roomEntries = []entry{
 		return by(s.room.Owner(), &lobbyv1.SwapMembersRequest{RoomId: s.room.ID, PlayerId: s.guest().ID, OtherPlayerId: s.room.Members[1].ID})
 	}},
 	{"ShuffleTeams", members, func(s *scene) call { return by(s.room.Owner(), &lobbyv1.ShuffleTeamsRequest{RoomId: s.room.ID}) }},
-	{"BalanceTeams", members, func(s *scene) call { return by(s.room.Owner(), &lobbyv1.BalanceTeamsRequest{RoomId: s.room.ID}) }},
-	{"InvitePlayer", members | rooms, func(s *scene) call { return s.invite(s.player()) }},
-	{"AcceptInvitation", members | rooms, func(s *scene) call {
+	{"BalanceTeams", members | titles, func(s *scene) call { return by(s.room.Owner(), &lobbyv1.BalanceTeamsRequest{RoomId: s.room.ID}) }},
+	{"InvitePlayer", members | rooms | details, func(s *scene) call { return s.invite(s.player()) }},
+	{"AcceptInvitation", members | rooms | details, func(s *scene) call {
 		friend := s.player()
 		s.do(s.invite(friend))
 		return by(friend, &lobbyv1.AcceptInvitationRequest{RoomId: s.room.ID})
@@ -57,17 +57,17 @@ var roomEntries = []entry{
 	{"UpdateMember", members, func(s *scene) call {
 		return by(s.guest(), &lobbyv1.UpdateMemberRequest{RoomId: s.room.ID, Member: &lobbyv1.MemberOptions{Metadata: map[string]string{"name": "Ana"}}})
 	}},
-	{"SendRoomMessage", members, func(s *scene) call {
+	{"SendRoomMessage", members | details, func(s *scene) call {
 		return by(s.guest(), &lobbyv1.SendRoomMessageRequest{RoomId: s.room.ID, Text: "Hello"})
 	}},
 
-	{"UpdateRoom", members | rooms, func(s *scene) call {
+	{"UpdateRoom", members | rooms | details, func(s *scene) call {
 		return by(s.room.Owner(), &lobbyv1.UpdateRoomRequest{RoomId: s.room.ID, Metadata: map[string]string{"motto": rand.Text()}})
 	}},
-	{"KickMember", members, func(s *scene) call {
+	{"KickMember", members | details, func(s *scene) call {
 		return by(s.room.Owner(), &lobbyv1.KickMemberRequest{RoomId: s.room.ID, PlayerId: s.guest().ID})
 	}},
-	{"UnbanPlayer", members, func(s *scene) call {
+	{"UnbanPlayer", members | details, func(s *scene) call {
 		banned := s.newPlayerID()
 		s.do(by(s.room.Owner(), &lobbyv1.KickMemberRequest{RoomId: s.room.ID, PlayerId: banned, Ban: true}))
 		return by(s.room.Owner(), &lobbyv1.UnbanPlayerRequest{RoomId: s.room.ID, PlayerId: banned})
@@ -88,7 +88,7 @@ var roomEntries = []entry{
 		return by(room.Owner(), &lobbyv1.CloseRoomRequest{RoomId: room.ID})
 	}},
 
-	{"StartRoom", members, func(s *scene) call {
+	{"StartRoom", members | details, func(s *scene) call {
 		s.undo(s.cancelStart())
 		return s.start()
 	}},

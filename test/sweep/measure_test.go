@@ -90,6 +90,9 @@ func (w *wire) sample(e entry, through iface, into *samples) {
 	into.calls, into.pauses = append(into.calls, used), append(into.pauses, w.meter(func() { time.Sleep(took) }))
 }
 
+// idle returns what the node uses in a second with no call, which the calls' figures leave out.
+func (w *wire) idle() cost { return w.meter(func() { time.Sleep(time.Second) }) }
+
 // ready prepares an entry's call, and completes it.
 func (w *wire) ready(e entry) call {
 	c := e.prepare(w.scene)

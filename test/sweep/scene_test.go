@@ -6,11 +6,11 @@ import (
 	"errors"
 	"fmt"
 	"slices"
-	"strings"
 	"testing"
 
 	"google.golang.org/protobuf/proto"
 
+	"github.com/lobbynode/lobbynode/api/agentv1"
 	"github.com/lobbynode/lobbynode/api/lobbyv1"
 	"github.com/lobbynode/lobbynode/cluster"
 	"github.com/lobbynode/lobbynode/fsm"
@@ -21,39 +21,13 @@ import (
 )
 
 const (
-	// careful is a mode in which a room of any size is matched alone, and asked to accept.
-	careful = "careful"
-	modes   = `
-[mode.careful]
-fleets           = ["stand-in"]
-teams            = 1
-team_size        = 2000
-entry            = ["queue", "private"]
-join_in_progress = true
-rating           = "elo"
-accept_timeout   = "1m"
-
-[mode.picked]
-fleets         = ["stand-in"]
-teams          = 1
-team_size      = 1
-matcher        = "external"
-accept_timeout = "1m"
-`
 	roomName = "the den"
 	backupID = "sweep"
+	// home is the region of every host but those that the dimension of regions adds.
+	home = "home"
 	// few is the size of whatever the scene's dimension does not grow.
 	few = 10
 )
-
-// game records an event for each match, so that their list grows with the history, and lets servers
-// take input. Neither can be in populate.Game, which the last release must accept too.
-func game() string {
-	return strings.NewReplacer(
-		"[lobby]\n", "[lobby]\nevents = ['match.started']\n",
-		"[fleet.stand-in]\n", "[fleet.stand-in]\nstdin = 'pipe'\n",
-	).Replace(populate.Game) + modes
-}
 
 // rare is the metadata of the scene's own room, and of no other.
 func rare() map[string]string { return map[string]string{"map": "rare", "level": "99"} }
@@ -66,12 +40,18 @@ type scene struct {
 	ctx    context.Context
 	issuer *issuer.Issuer
 
+	// game is the file that is applied.
+	game   string
+	shards int
+	// buildFiles is how many files a build has when it is pushed.
+	buildFiles int
+
 	// room waits, and ticket is in the queue.
 	room, ticket *populate.Room
 	world        *populate.World
-	// finished had a match that is over.
-	finished *lobbyv1.Instance
-	hostID   string
+	// finished had a match that is over, and filed one that has left files.
+	finished, filed *lobbyv1.Instance
+	hostID          string
 	// backup was saved when that was the only finished match.
 	backup *lobbyv1.SaveBackupResponse
 
@@ -81,13 +61,14 @@ type scene struct {
 }
 
 func newScene(t *testing.T, bin rig.Binaries) *scene {
-	s := &scene{t: t, ctx: t.Context(), issuer: issuer.Start(t)}
+	s := &scene{t: t, ctx: t.Context(), issuer: issuer.Start(t), game: game(), shards: cluster.DefaultShards, buildFiles: 1}
 	c := rig.New(t, rig.Config{Binaries: bin, Nodes: []rig.Spec{{Flags: append(s.issuer.Flags(), "--guest-logins")}}})
 	s.Lobby = populate.On(t, c)
 	// Only a new cluster can begin a restore. This one never ends, so more can always be restored.
 	s.do(byAdmin(beginRestore()))
-	s.check(s.Apply(s.ctx, game()))
-	s.check(s.Hosts.Add(s.ctx, 1, 64))
+	s.do(byAdmin(s.pushed(buildName)))
+	s.check(s.Apply(s.ctx, s.game))
+	s.addHosts(1, 64, atHome)
 
 	var err error
 	s.room, err = s.NamedRoom(s.ctx, &lobbyv1.JoinOrCreateRoomRequest{Name: roomName, Mode: careful, Metadata: rare()})
@@ -98,7 +79,7 @@ func newScene(t *testing.T, bin rig.Binaries) *scene {
 	over, err := s.History(s.ctx, 1)
 	s.check(err)
 	s.ticket, s.finished, s.hostID = waiting[0], over[0], over[0].HostId
-	s.check(s.Hosts.AttachLog(s.ctx, s.finished, "The match is over.\n"))
+	s.leaveFiles(s.finished, 1)
 	rig.Eventually(t, func() error {
 		if s.backup = s.do(byAdmin(&lobbyv1.SaveBackupRequest{})).(*lobbyv1.SaveBackupResponse); len(s.backup.Matches) == 0 {
 			return errors.New("the backup has no match")
@@ -110,6 +91,14 @@ func newScene(t *testing.T, bin rig.Binaries) *scene {
 	})
 	s.world = s.newWorld(few)
 	return s
+}
+
+func atHome(int) string { return home }
+
+func (s *scene) addHosts(n, capacity int, region func(i int) string) {
+	s.check(s.Hosts.AddAs(s.ctx, n, func(i int) *agentv1.RegisterRequest {
+		return &agentv1.RegisterRequest{Capacity: int32(capacity), Region: region(i), ProbePort: 7310, AllowsBuilds: true, Labels: []string{"tier=fast"}}
+	}))
 }
 
 func beginRestore() *lobbyv1.BeginRestoreRequest {
@@ -153,15 +142,13 @@ func (s *scene) tidy() {
 // instances another.
 const playersShard, matchesShard fsm.Shard = 1, 2
 
-func shardOf(row fsm.Key) fsm.Shard { return fsm.Layout{Shards: cluster.DefaultShards}.ShardOf(row) }
-
 func (s *scene) newPlayerID() string { return s.newID(key.Player, playersShard) }
 
 func (s *scene) newMatchID() string { return s.newID(key.Match, matchesShard) }
 
 func (s *scene) newID(row func(id string) fsm.Key, in fsm.Shard) string {
 	for {
-		if id := s.NewPlayerID(); shardOf(row(id)) == in {
+		if id := s.NewPlayerID(); (fsm.Layout{Shards: s.shards}).ShardOf(row(id)) == in {
 			return id
 		}
 	}
@@ -198,6 +185,31 @@ func (s *scene) queued(p populate.Player) *populate.Room {
 	room, err := s.Queue(s.ctx, p)
 	s.check(err)
 	return room
+}
+
+// quickPlay is the room of a player who has queued for a mode.
+func (s *scene) quickPlay(p populate.Player, request *lobbyv1.QuickPlayRequest) *lobbyv1.Room {
+	return s.do(by(p, request)).(*lobbyv1.QuickPlayResponse).Room
+}
+
+// awaitMatch returns once a player's room is in a match, with the call that stops it.
+func (s *scene) awaitMatch(p populate.Player, roomID string) (stop call) {
+	s.await(roomID, "playing", func(r *lobbyv1.Room) bool { return r.State == lobbyv1.RoomState_ROOM_STATE_IN_GAME })
+	ticket := s.do(by(p, &lobbyv1.GetJoinTicketRequest{})).(*lobbyv1.GetJoinTicketResponse).Ticket
+	return byAdmin(&lobbyv1.StopInstanceRequest{InstanceId: ticket.InstanceId})
+}
+
+// inLine is a new player whose match waits for a fleet that is full.
+func (s *scene) inLine() populate.Player {
+	p := s.player()
+	s.quickPlay(p, &lobbyv1.QuickPlayRequest{Mode: starved})
+	rig.Eventually(s.t, func() error {
+		if e := s.do(byAdmin(&lobbyv1.ExplainPlayerRequest{PlayerId: p.ID})).(*lobbyv1.ExplainPlayerResponse); e.Fleet.GetWaiting() == 0 {
+			return errors.New(e.Summary)
+		}
+		return nil
+	})
+	return p
 }
 
 // await returns a room once it is as wanted.

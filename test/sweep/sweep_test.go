@@ -16,7 +16,7 @@ import (
 var (
 	measuring = flag.Bool("measure", false, "run TestSweep")
 	calls     = flag.Int("calls", 7, "how many calls make a figure")
-	scale     = flag.Float64("scale", 1, "multiplies every size; at most 1.9 for members and seats")
+	scale     = flag.Float64("scale", 1, "multiplies every size; past 1.9, some pass their limits")
 	anywhere  = flag.Bool("anywhere", false, "measure each entry in every dimension, and not only in its own")
 	lobbynode = flag.String("lobbynode", "", "the `program` to measure, in place of a build of this tree")
 
@@ -68,7 +68,11 @@ func sweep(t *testing.T, bin rig.Binaries, a axis, chosen []entry) (results []*r
 		r := compare(usual, large, e, through, *calls)
 		r.dimension, results = a.name, append(results, r)
 	})
-	fmt.Printf("%s, %d and %d: %d measures in %.0f s\n", a.name, size, 10*size, len(results), time.Since(began).Seconds())
+	usual.t, large.t = t, t
+	low, high := usual.idle(), large.idle()
+	fmt.Printf("%s, %d and %d: %d measures in %.0f s. An idle second takes %s → %s ms, and allocates %s → %s KB\n",
+		a.name, size, 10*size, len(results), time.Since(began).Seconds(),
+		thousands(low[cpu]), thousands(high[cpu]), thousands(low[allocated]), thousands(high[allocated]))
 	return results
 }
 
