@@ -39,6 +39,7 @@ import (
 	"github.com/lobbynode/lobbynode/cluster/watch"
 	"github.com/lobbynode/lobbynode/cluster/wire"
 	"github.com/lobbynode/lobbynode/fsm"
+	"github.com/lobbynode/lobbynode/fsm/key"
 	"github.com/lobbynode/lobbynode/fsm/pb"
 	"github.com/lobbynode/lobbynode/shard"
 	"github.com/lobbynode/lobbynode/transport"
@@ -60,6 +61,9 @@ type Node struct {
 	// finalFormat is the control shard's, once it is this build's. A higher one stops the node, so
 	// players' calls that need a format are spared a read of that shard.
 	finalFormat atomic.Pointer[fsm.Row]
+	// held has the last that was read of each shard's settings, by key. Players' calls read them,
+	// and they are large and seldom change.
+	held sync.Map
 
 	dir        *datadir.Dir
 	book       *discovery.Book
@@ -100,8 +104,23 @@ func (n *Node) Get(ctx context.Context, k fsm.Key) (fsm.Row, error) {
 	if final := n.finalFormat.Load(); final != nil && k == final.Key {
 		return *final, nil
 	}
+	if k != "" && k.Tag() == key.SettingsTag {
+		return n.getAndHold(ctx, k)
+	}
 	reading, err := n.router.Read(ctx, k)
 	return reading.Row, err
+}
+
+func (n *Node) getAndHold(ctx context.Context, k fsm.Key) (fsm.Row, error) {
+	held := fsm.Row{Key: k}
+	if last, ok := n.held.Load(k); ok {
+		held = last.(fsm.Row)
+	}
+	row, err := n.router.Reread(ctx, held)
+	if err == nil && row.Version != held.Version {
+		n.held.Store(k, row)
+	}
+	return row, err
 }
 
 // GetWith reads an entity and some of its sub-rows at one moment. See [routing.Router.ReadWith].

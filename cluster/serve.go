@@ -125,6 +125,9 @@ func (s *server) serveLeader(ctx context.Context, r *shard.Replica, req *wire.Re
 		return &wire.Reply{Received: received}, err
 	case *wire.Request_Get:
 		reading, err := r.Get(ctx, fsm.Key(kind.Get), wire.DecodeKeys(req.SubRows)...)
+		if reading.Row.Version == req.HeldVersion {
+			reading.Row.Data = nil
+		}
 		return &wire.Reply{Row: reading.Row.Proto(), Page: wire.EncodeRows(reading.SubRows), Entries: reading.Entries}, err
 	case *wire.Request_Next:
 		return watch.ServeNext(ctx, r, kind.Next)

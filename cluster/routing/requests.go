@@ -49,6 +49,18 @@ func (r *Router) ReadWith(ctx context.Context, k fsm.Key, subRows []fsm.Key) (sh
 	return shard.Reading{Row: fsm.RowFromProto(reply.GetRow()), SubRows: wire.DecodeRows(reply.GetPage()), Entries: reply.GetEntries()}, err
 }
 
+// Reread is [Router.Read] for a row that the caller has, whose data is sent only if it has changed.
+func (r *Router) Reread(ctx context.Context, held fsm.Row) (fsm.Row, error) {
+	req := getRequest(held.Key)
+	req.HeldVersion = held.Version
+	reply, err := r.sendTo(ctx, held.Key, req)
+	row := fsm.RowFromProto(reply.GetRow())
+	if row.Version == held.Version {
+		row.Data = held.Data
+	}
+	return row, err
+}
+
 // Explain asks what the work that a row's leader does outside the log makes of the row.
 func (r *Router) Explain(ctx context.Context, k fsm.Key) ([]byte, error) {
 	reply, err := r.sendTo(ctx, k, &wire.Request{Kind: &wire.Request_Explain{Explain: []byte(k)}})

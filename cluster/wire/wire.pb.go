@@ -487,6 +487,8 @@ type Request struct {
 	Kind isRequest_Kind `protobuf_oneof:"kind"`
 	// To read with `get`, as for fsm.Machine.SubRows. They come as the reply's page.
 	SubRows [][]byte `protobuf:"bytes,24,rep,name=sub_rows,json=subRows,proto3" json:"sub_rows,omitempty"`
+	// With `get`, a version of the row whose data the sender has. A reply of that version may leave it out.
+	HeldVersion uint64 `protobuf:"varint,80,opt,name=held_version,json=heldVersion,proto3" json:"held_version,omitempty"`
 	// The number of data shards by which the sender chose `shard`, or zero if any will do.
 	Shards        uint32 `protobuf:"varint,25,opt,name=shards,proto3" json:"shards,omitempty"`
 	unknownFields protoimpl.UnknownFields
@@ -686,6 +688,13 @@ func (x *Request) GetSubRows() [][]byte {
 		return x.SubRows
 	}
 	return nil
+}
+
+func (x *Request) GetHeldVersion() uint64 {
+	if x != nil {
+		return x.HeldVersion
+	}
+	return 0
 }
 
 func (x *Request) GetShards() uint32 {
@@ -1896,7 +1905,7 @@ const file_cluster_wire_wire_proto_rawDesc = "" +
 	"\x06voters\x18\x04 \x01(\rR\x06voters\x12\x16\n" +
 	"\x06format\x18\x05 \x01(\rR\x06format\"#\n" +
 	"\tPlacement\x12\x16\n" +
-	"\x06voters\x18\x01 \x03(\tR\x06voters\"\xf8\x05\n" +
+	"\x06voters\x18\x01 \x03(\tR\x06voters\"\x9b\x06\n" +
 	"\aRequest\x12\x14\n" +
 	"\x05shard\x18\x01 \x01(\rR\x05shard\x12+\n" +
 	"\x04call\x18\x02 \x01(\v2\x15.lobby.state.EnvelopeH\x00R\x04call\x12/\n" +
@@ -1916,7 +1925,8 @@ const file_cluster_wire_wire_proto_rawDesc = "" +
 	"\rcount_sockets\x18F \x01(\bH\x00R\fcountSockets\x121\n" +
 	"\acompare\x18\n" +
 	" \x01(\v2\x15.lobby.state.PositionH\x00R\acompare\x12\x19\n" +
-	"\bsub_rows\x18\x18 \x03(\fR\asubRows\x12\x16\n" +
+	"\bsub_rows\x18\x18 \x03(\fR\asubRows\x12!\n" +
+	"\fheld_version\x18P \x01(\x04R\vheldVersion\x12\x16\n" +
 	"\x06shards\x18\x19 \x01(\rR\x06shardsB\x06\n" +
 	"\x04kindJ\x04\b\x03\x10\x04\"[\n" +
 	"\bRenewals\x120\n" +

@@ -430,6 +430,13 @@ func (m *Request) MarshalToSizedBufferVT(dAtA []byte) (int, error) {
 		}
 		i -= size
 	}
+	if m.HeldVersion != 0 {
+		i = protohelpers.EncodeVarint(dAtA, i, uint64(m.HeldVersion))
+		i--
+		dAtA[i] = 0x5
+		i--
+		dAtA[i] = 0x80
+	}
 	if m.Shards != 0 {
 		i = protohelpers.EncodeVarint(dAtA, i, uint64(m.Shards))
 		i--
@@ -2109,6 +2116,9 @@ func (m *Request) SizeVT() (n int) {
 	}
 	if m.Shards != 0 {
 		n += 2 + protohelpers.SizeOfVarint(uint64(m.Shards))
+	}
+	if m.HeldVersion != 0 {
+		n += 2 + protohelpers.SizeOfVarint(uint64(m.HeldVersion))
 	}
 	n += len(m.unknownFields)
 	return n
@@ -4618,6 +4628,25 @@ func (m *Request) UnmarshalVT(dAtA []byte) error {
 			}
 			b := bool(v != 0)
 			m.Kind = &Request_CountSockets{CountSockets: b}
+		case 80:
+			if wireType != 0 {
+				return fmt.Errorf("proto: wrong wireType = %d for field HeldVersion", wireType)
+			}
+			m.HeldVersion = 0
+			for shift := uint(0); ; shift += 7 {
+				if shift >= 64 {
+					return protohelpers.ErrIntOverflow
+				}
+				if iNdEx >= l {
+					return io.ErrUnexpectedEOF
+				}
+				b := dAtA[iNdEx]
+				iNdEx++
+				m.HeldVersion |= uint64(b&0x7F) << shift
+				if b < 0x80 {
+					break
+				}
+			}
 		default:
 			iNdEx = preIndex
 			skippy, err := protohelpers.Skip(dAtA[iNdEx:])

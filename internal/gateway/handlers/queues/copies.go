@@ -8,7 +8,6 @@ import (
 	"github.com/lobbynode/lobbynode/fsm"
 	"github.com/lobbynode/lobbynode/fsm/key"
 	"github.com/lobbynode/lobbynode/fsm/pb"
-	"github.com/lobbynode/lobbynode/internal/gateway/entity"
 )
 
 // askNextAfter is how long a shard has to answer before the next is asked too.
@@ -19,7 +18,7 @@ func (h *Handlers) game(ctx context.Context) (*pb.Settings, error) {
 	if err != nil {
 		return nil, err
 	}
-	return entity.Decode[pb.Settings](row)
+	return h.settings.Decode(row)
 }
 
 // partitioned reports whether the cluster's format has its queues on the data shards.

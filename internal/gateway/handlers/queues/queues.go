@@ -48,6 +48,7 @@ type Handlers struct {
 	Referee Referee
 
 	watchers atomic.Int64
+	settings entity.Settings
 }
 
 // ListQueues needs no pages, because the game file bounds their number.

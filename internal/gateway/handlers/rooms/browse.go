@@ -12,7 +12,6 @@ import (
 	"github.com/lobbynode/lobbynode/fsm/pb"
 	"github.com/lobbynode/lobbynode/fsm/refuse"
 	"github.com/lobbynode/lobbynode/fsm/room"
-	"github.com/lobbynode/lobbynode/internal/gateway/entity"
 	"github.com/lobbynode/lobbynode/internal/gateway/page"
 	"github.com/lobbynode/lobbynode/internal/gateway/rpc"
 	"github.com/lobbynode/lobbynode/internal/refusal"
@@ -62,7 +61,7 @@ func (h *Handlers) ListRooms(ctx context.Context, c *rpc.Call, req *lobbyv1.List
 		q.Open()
 	}
 	if req.MinFreePlaces > 0 {
-		settings, _, err := entity.Get[pb.Settings](ctx, h.Cluster, key.Settings(h.shardOf(c)))
+		settings, err := h.settings.Get(ctx, h.Cluster, key.Settings(h.shardOf(c)))
 		if err != nil {
 			return nil, err
 		}

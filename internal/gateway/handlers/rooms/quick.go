@@ -55,7 +55,7 @@ func (h *Handlers) readSeeker(ctx context.Context, c *rpc.Call) (*seeker, error)
 		return err
 	})
 	reads.Go(func() (err error) {
-		s.settings, _, err = entity.Get[pb.Settings](ctx, h.Cluster, key.Settings(shard))
+		s.settings, err = h.settings.Get(ctx, h.Cluster, key.Settings(shard))
 		return err
 	})
 	reads.Go(func() (err error) {

@@ -33,6 +33,8 @@ type Handlers struct {
 	Cluster Cluster
 	Copies  Copies
 	Pages   page.Reader
+
+	settings entity.Settings
 }
 
 type roomRequest interface {
