@@ -13,7 +13,7 @@ import (
 )
 
 func secretsOf(t testing.TB, clusterID string, generations ...*pb.Secrets) *Secrets {
-	s, err := newSecrets(clusterID, 1, &pb.Keyring{Secrets: generations})
+	s, err := new(Secrets).next(clusterID, 1, &pb.Keyring{Secrets: generations})
 	if err != nil {
 		t.Fatal(err)
 	}

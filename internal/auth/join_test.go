@@ -1,7 +1,6 @@
 package auth
 
 import (
-	"context"
 	"log/slog"
 	"testing"
 	"testing/synctest"
@@ -66,23 +65,53 @@ func TestALaggingNodeAcceptsANewSessionAndEndsARetiredOne(t *testing.T) {
 		old, fresh := DrawSecrets(), DrawSecrets()
 		fresh.CreatedAt = time.Now().UnixNano()
 		k := lagging(t, ringOf(nil, old), ringOf(nil, fresh))
-		retired, stop := k.While(t.Context(), secretsOf(t, "c", old).SessionToken("bo", 1))
-		defer stop()
-		root, stop := k.While(t.Context(), RootKey([]byte("secret")))
-		defer stop()
-		if synctest.Wait(); retired.Err() != nil {
+		retired := secretsOf(t, "c", old).SessionToken("bo", 1)
+		if k.Recheck(retired) != nil {
 			t.Fatal("the session ended before its key did")
 		}
 		if caller, err := k.Authenticate(t.Context(), secretsOf(t, "c", fresh).SessionToken("ana", 1)); err != nil || caller.ID != "ana" {
 			t.Errorf("%v, %v", caller, err)
 		}
-		_, err := k.Authenticate(t.Context(), secretsOf(t, "c", old).SessionToken("bo", 1))
+		_, err := k.Authenticate(t.Context(), retired)
 		if reads := k.cluster.(*slowCluster).reads; err == nil || reads != 1 {
 			t.Errorf("a retired session got %v, after %d reads in all", err, reads)
 		}
-		synctest.Wait()
-		if _, refused := refusal.In(context.Cause(retired)); !refused || root.Err() != nil {
-			t.Errorf("the session: %v; the root key: %v", context.Cause(retired), root.Err())
+		_, refused := refusal.In(k.Recheck(retired))
+		if root := k.Recheck(RootKey([]byte("secret"))); !refused || root != nil {
+			t.Errorf("the session: %v; the root key: %v", k.Recheck(retired), root)
 		}
 	})
+}
+
+func TestAStreamIsWokenOnlyByItsOwnKeyAndTheJoinKeys(t *testing.T) {
+	first, second := DrawSecrets(), DrawSecrets()
+	ring := func(next *pb.Secrets, keys ...string) *pb.Keyring {
+		r := ringOf(next, first)
+		for _, secret := range keys {
+			r.Keys = append(r.Keys, &pb.ApiKey{Hash: HashKey(secret)})
+		}
+		return r
+	}
+	for name, c := range map[string]struct {
+		later []*pb.Keyring
+		woken bool
+	}{
+		"another key comes and goes":   {[]*pb.Keyring{ring(nil, "own", "other"), ring(nil, "own")}, false},
+		"its own key then goes":        {[]*pb.Keyring{ring(nil, "own", "other"), ring(nil, "other")}, true},
+		"a join key is then published": {[]*pb.Keyring{ring(nil, "own", "other"), ring(second, "own", "other")}, true},
+	} {
+		synctest.Test(t, func(t *testing.T) {
+			k := lagging(t, ring(nil, "own"), ring(nil))
+			current, cancel := k.current.Load().WhileCurrent(t.Context(), "own")
+			defer cancel()
+			for i, r := range c.later {
+				if err := k.store(fsm.Row{Data: fsm.Encode(r), Version: uint64(2 + i)}); err != nil {
+					t.Fatal(err)
+				}
+			}
+			if synctest.Wait(); (current.Err() != nil) != c.woken {
+				t.Errorf("%s: its context has %v", name, current.Err())
+			}
+		})
+	}
 }

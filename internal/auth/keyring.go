@@ -1,6 +1,7 @@
 package auth
 
 import (
+	"cmp"
 	"context"
 	"crypto/hmac"
 	"crypto/rand"
@@ -117,7 +118,7 @@ func (k *Keyring) store(row fsm.Row) error {
 	if err != nil || len(ring.Secrets) == 0 {
 		return err
 	}
-	secrets, err := newSecrets(k.cluster.ClusterID(), row.Version, ring)
+	secrets, err := cmp.Or(old, new(Secrets)).next(k.cluster.ClusterID(), row.Version, ring)
 	if err != nil {
 		return err
 	}
@@ -125,7 +126,7 @@ func (k *Keyring) store(row fsm.Row) error {
 	if old == nil {
 		close(k.loaded)
 	} else {
-		old.supersede()
+		old.giveWayTo(secrets)
 	}
 	return nil
 }
@@ -234,8 +235,8 @@ func (k *Keyring) session(ctx context.Context, credential string) (Caller, error
 
 func (k *Keyring) apiKey(ctx context.Context, hash string) (Caller, error) {
 	caller, ok, err := find(ctx, k, func(s *Secrets) (Caller, bool) {
-		caller, ok := s.byHash[hash]
-		return caller, ok
+		key, ok := s.byHash[hash]
+		return key.Caller, ok
 	})
 	if err == nil && !ok {
 		err = unknownKey()
@@ -278,29 +279,6 @@ func (k *Keyring) Recheck(credential string) error {
 		return unknownSession()
 	}
 	return unknownKey()
-}
-
-// While returns a context that also ends, with the refusal as its cause, once
-// an accepted credential's key is revoked or retired. Whoever calls stop waits
-// for the goroutine that sees to it.
-func (k *Keyring) While(parent context.Context, credential string) (_ context.Context, stop func()) {
-	ctx, cancel := context.WithCancelCause(parent)
-	var watcher sync.WaitGroup
-	watcher.Go(func() {
-		for s, err := k.Secrets(ctx); err == nil && ctx.Err() == nil; s, err = k.Secrets(ctx) {
-			if !k.knows(s, credential) {
-				cancel(refusal.New(refuse.BadCredentials, "the credential's key has been revoked"))
-			}
-			select {
-			case <-s.superseded.Done():
-			case <-ctx.Done():
-			}
-		}
-	})
-	return ctx, func() {
-		cancel(nil)
-		watcher.Wait()
-	}
 }
 
 func (k *Keyring) knows(s *Secrets, credential string) (ok bool) {

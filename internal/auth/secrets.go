@@ -26,10 +26,26 @@ type Secrets struct {
 	// The one that signs, then the older ones, then the next if there is one.
 	generations []generation
 	joinKeys    token.Keys
-	byHash      map[string]Caller
+	byHash      map[string]apiKey
+	// signing lasts until the node has a version with other generations.
+	signing lifetime
+}
 
-	superseded context.Context // ends once the node has a later version
-	supersede  context.CancelFunc
+// An apiKey's lifetime lasts until the node has a version without it.
+type apiKey struct {
+	Caller
+	lifetime
+}
+
+// A lifetime is shared by all the versions in which something is the same.
+type lifetime struct {
+	ctx context.Context
+	end context.CancelFunc
+}
+
+func newLifetime() (l lifetime) {
+	l.ctx, l.end = context.WithCancel(context.Background())
+	return l
 }
 
 // A generation is what one rotation adds.
@@ -51,11 +67,16 @@ func DrawSecrets() *pb.Secrets {
 	return &pb.Secrets{SessionKey: draw(), PasswordKey: draw(), JoinSeed: draw()}
 }
 
-// newSecrets needs a ring with at least one generation of secrets.
-func newSecrets(clusterID string, version uint64, ring *pb.Keyring) (*Secrets, error) {
-	s := &Secrets{version: version, clusterID: clusterID, byHash: map[string]Caller{}}
+// next returns a later version, whose ring must have at least one generation of secrets.
+// The first follows the zero value.
+func (s *Secrets) next(clusterID string, version uint64, ring *pb.Keyring) (*Secrets, error) {
+	next := &Secrets{version: version, clusterID: clusterID, byHash: make(map[string]apiKey, len(ring.Keys)), signing: s.signing}
 	for _, k := range ring.Keys {
-		s.byHash[string(k.Hash)] = Caller{Role: KeyRole(k.Role), ID: k.Id, Name: k.Name}
+		key, known := s.byHash[string(k.Hash)]
+		if !known {
+			key.lifetime = newLifetime()
+		}
+		next.byHash[string(k.Hash)] = apiKey{Caller{Role: KeyRole(k.Role), ID: k.Id, Name: k.Name}, key.lifetime}
 	}
 	all := ring.Secrets
 	if ring.Next != nil {
@@ -66,10 +87,24 @@ func newSecrets(clusterID string, version uint64, ring *pb.Keyring) (*Secrets, e
 		if err != nil {
 			return nil, fmt.Errorf("reading the keyring: %w", err)
 		}
-		s.generations, s.joinKeys = append(s.generations, g), append(s.joinKeys, g.signer.Key())
+		next.generations, next.joinKeys = append(next.generations, g), append(next.joinKeys, g.signer.Key())
 	}
-	s.superseded, s.supersede = context.WithCancel(context.Background())
-	return s, nil
+	if !slices.EqualFunc(s.joinKeys, next.joinKeys, func(a, b token.Key) bool { return a.ID == b.ID }) {
+		next.signing = newLifetime()
+	}
+	return next, nil
+}
+
+// giveWayTo ends the lifetimes that a later version does not share.
+func (s *Secrets) giveWayTo(next *Secrets) {
+	if s.signing.ctx != next.signing.ctx {
+		s.signing.end()
+	}
+	for hash, key := range s.byHash {
+		if _, kept := next.byHash[hash]; !kept {
+			key.end()
+		}
+	}
 }
 
 func newGeneration(stored *pb.Secrets) (g generation, err error) {
@@ -89,12 +124,17 @@ func newGeneration(stored *pb.Secrets) (g generation, err error) {
 // Version rises with every change to the keyring.
 func (s *Secrets) Version() uint64 { return s.version }
 
-// WhileCurrent returns a context that also ends once the node has a later version.
-func (s *Secrets) WhileCurrent(parent context.Context) (context.Context, context.CancelFunc) {
+// WhileCurrent returns a context that also ends once the node has other join keys, or has lost
+// the API key that is this credential. Other callers' keys come and go without waking it.
+func (s *Secrets) WhileCurrent(parent context.Context, credential string) (context.Context, context.CancelFunc) {
 	ctx, cancel := context.WithCancel(parent)
-	forget := context.AfterFunc(s.superseded, cancel)
+	forgetSigning, forgetKey := context.AfterFunc(s.signing.ctx, cancel), func() bool { return false }
+	if key, stored := s.byHash[string(HashKey(credential))]; stored {
+		forgetKey = context.AfterFunc(key.ctx, cancel)
+	}
 	return ctx, func() {
-		forget()
+		forgetSigning()
+		forgetKey()
 		cancel()
 	}
 }

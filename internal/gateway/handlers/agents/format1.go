@@ -81,7 +81,7 @@ func follow[Res proto.Message](ctx context.Context, h *Handlers, c *rpc.Call, ke
 			}
 			sent = res
 		}
-		current, cancel := secrets.WhileCurrent(ctx)
+		current, cancel := secrets.WhileCurrent(ctx, c.Credential)
 		select {
 		case <-rows.Changed():
 			rows.Take()

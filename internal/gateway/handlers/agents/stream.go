@@ -43,14 +43,13 @@ type stream struct {
 	sentJWKS   string
 }
 
-// untilKeysChange serves one version of the keyring. The next may have other join keys,
-// or lack the caller's own.
+// untilKeysChange serves the keyring until it has other join keys, or lacks the caller's own.
 func (s *stream) untilKeysChange(ctx context.Context) error {
 	secrets, err := s.keys.Secrets(ctx)
 	if err != nil {
 		return err
 	}
-	current, cancel := secrets.WhileCurrent(ctx)
+	current, cancel := secrets.WhileCurrent(ctx, s.credential)
 	defer cancel()
 	res := new(agentv1.WatchOrdersResponse)
 	keys, _ := secrets.JoinKeys("") // Only a shared secret can be bad.
