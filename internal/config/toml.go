@@ -191,7 +191,10 @@ func (v Value) Fields(known []string) ([]Value, error) {
 	}
 	seen := map[string]int{}
 	for i, entry := range entries {
-		at := slices.IndexFunc(known, func(key string) bool { return fold(key) == fold(entry.Key) })
+		at := slices.Index(known, entry.Key)
+		if at < 0 {
+			at = slices.IndexFunc(known, func(key string) bool { return fold(key) == fold(entry.Key) })
+		}
 		if at < 0 {
 			return nil, entry.Errorf("is an unknown key; %s", Suggest(entry.Key, known))
 		}

@@ -4,6 +4,8 @@ import (
 	"cmp"
 	"fmt"
 
+	"google.golang.org/protobuf/proto"
+
 	"github.com/lobbynode/lobbynode/fsm/pb"
 	"github.com/lobbynode/lobbynode/fsm/settings"
 )
@@ -22,6 +24,7 @@ func Changes(before, after *pb.Settings) []string {
 
 type table interface {
 	comparable
+	proto.Message
 	GetName() string
 }
 
@@ -30,7 +33,9 @@ func changedTables[T table](kind string, before, after []T, defaults func(string
 	for _, now := range after {
 		path := kind + "." + now.GetName()
 		if was := settings.Find(before, now.GetName()); was != none {
-			lines = append(lines, changed(path, fields(was), fields(now))...)
+			if !proto.Equal(was, now) {
+				lines = append(lines, changed(path, fields(was), fields(now))...)
+			}
 			continue
 		}
 		lines = append(lines, "+ "+path)

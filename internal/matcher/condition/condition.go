@@ -10,6 +10,7 @@ import (
 	"fmt"
 	"slices"
 	"strings"
+	"sync"
 
 	"cel.dev/cel-go/cel"
 	"cel.dev/cel-go/common/ast"
@@ -59,7 +60,7 @@ func (e *Error) Error() string { return e.Message }
 
 // Compile checks a condition for a mode with teams of this number and size. A fault in it is an [*Error].
 func Compile(source string, teams, teamSize int) (*Condition, error) {
-	env, err := newEnv()
+	env, err := sharedEnv()
 	if err != nil {
 		return nil, err
 	}
@@ -89,6 +90,9 @@ func Compile(source string, teams, teamSize int) (*Condition, error) {
 	c.program, err = env.Program(checked, cel.CostLimit(c.Scope.maxCost()), cel.CostTracking(callCosts{}))
 	return c, err
 }
+
+// sharedEnv never changes once it is made, and making it costs more than compiling a rule.
+var sharedEnv = sync.OnceValues(newEnv)
 
 func newEnv() (*cel.Env, error) {
 	registry, err := types.NewRegistry()
