@@ -56,6 +56,14 @@ var instanceEntries = []entry{
 	{"GetMatch, finished", history, func(s *scene) call { return byAdmin(&lobbyv1.GetMatchRequest{MatchId: s.finished.MatchId}) }},
 	{"GetMatch, with files", catalog, func(s *scene) call { return byAdmin(&lobbyv1.GetMatchRequest{MatchId: s.filed.MatchId}) }},
 	{"ListMatches", history | hosts | shards, always(byAdmin(&lobbyv1.ListMatchesRequest{}))},
+	{"ListMatches, with nothing new", history | shards, func(s *scene) call {
+		for cursor := ""; ; {
+			page := s.do(byAdmin(&lobbyv1.ListMatchesRequest{Cursor: cursor, PageSize: 1000})).(*lobbyv1.ListMatchesResponse)
+			if cursor = page.Cursor; !page.More {
+				return byAdmin(&lobbyv1.ListMatchesRequest{Cursor: cursor})
+			}
+		}
+	}},
 	{"ListEvents", history | shards, always(byAdmin(&lobbyv1.ListEventsRequest{}))},
 	{"ReadMatchFile", history | catalog, func(s *scene) call {
 		return byAdmin(&lobbyv1.ReadMatchFileRequest{MatchId: s.filed.MatchId, Name: matchfiles.Log})

@@ -11,7 +11,7 @@ var roomEntries = []entry{
 	{"GetRoom", members | rooms | details, func(s *scene) call { return by(s.room.Owner(), &lobbyv1.GetRoomRequest{RoomId: s.room.ID}) }},
 	{"ListRooms", members | rooms | tickets | details | shards, browse(&lobbyv1.ListRoomsRequest{})},
 	{"ListRooms, by metadata", rooms, browse(&lobbyv1.ListRoomsRequest{Mode: careful, Metadata: rare()})},
-	{"ListRooms, by free places", rooms, browse(&lobbyv1.ListRoomsRequest{MinFreePlaces: 100})},
+	{"ListRooms, by free places", rooms | titles, browse(&lobbyv1.ListRoomsRequest{MinFreePlaces: 100})},
 	{"ListRooms, by comparison", rooms, browse(&lobbyv1.ListRoomsRequest{Compare: map[string]*lobbyv1.Comparison{"level": {Above: new(90.0)}}})},
 	{"ListRooms, fullest first", rooms | shards, browse(&lobbyv1.ListRoomsRequest{Order: lobbyv1.RoomOrder_ROOM_ORDER_FULLEST})},
 	{"ListRooms, newest first", rooms, browse(&lobbyv1.ListRoomsRequest{Order: lobbyv1.RoomOrder_ROOM_ORDER_NEWEST})},

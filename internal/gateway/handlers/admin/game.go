@@ -22,6 +22,9 @@ type Game struct {
 		Cluster
 		entity.ListGetter
 	}
+
+	settings entity.Settings
+	listed   listedVersions
 }
 
 // ApplyGame stores a game file, or in a dry run only compares it, and lists what differs.

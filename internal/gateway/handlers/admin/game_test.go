@@ -37,7 +37,7 @@ func TestSeveralWebhookSecretsWaitForFormat2(t *testing.T) {
 		{1, secret + " " + secret, "needs format 2"},
 		{2, secret + " " + secret, "<nil>"},
 	} {
-		h, file := Game{atFormat{format: c.format}}, fmt.Sprintf("[lobby]\nwebhook_secret = %q", c.secrets)
+		h, file := &Game{Cluster: atFormat{format: c.format}}, fmt.Sprintf("[lobby]\nwebhook_secret = %q", c.secrets)
 		if _, err := h.ApplyGame(t.Context(), nil, &lobbyv1.ApplyGameRequest{File: file, DryRun: true}); !strings.Contains(fmt.Sprint(err), c.want) {
 			t.Errorf("%q at format %d: got %v, want %s", c.secrets, c.format, err, c.want)
 		}

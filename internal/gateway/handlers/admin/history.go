@@ -7,7 +7,6 @@ import (
 
 	"github.com/lobbynode/lobbynode/api/lobbyv1"
 	"github.com/lobbynode/lobbynode/fsm"
-	"github.com/lobbynode/lobbynode/fsm/display"
 	"github.com/lobbynode/lobbynode/fsm/key"
 	"github.com/lobbynode/lobbynode/fsm/meta"
 	"github.com/lobbynode/lobbynode/fsm/pb"
@@ -28,24 +27,6 @@ func (h *Game) GetGame(ctx context.Context, _ *rpc.Call, _ *lobbyv1.GetGameReque
 		return nil, err
 	}
 	return &lobbyv1.GetGameResponse{Version: version, File: file}, nil
-}
-
-// ListGameVersions needs no pages, as the history is short.
-func (h *Game) ListGameVersions(ctx context.Context, _ *rpc.Call, _ *lobbyv1.ListGameVersionsRequest) (*lobbyv1.ListGameVersionsResponse, error) {
-	versions, err := h.history(ctx)
-	res, before, previous := &lobbyv1.ListGameVersionsResponse{}, &pb.Settings{}, uint64(0)
-	for _, v := range versions {
-		view := &lobbyv1.GameVersion{Version: v.Version, AppliedAt: display.Timestamp(v.AppliedAt), AppliedBy: v.AppliedBy, ReturnsTo: v.ReturnsTo}
-		if s, err := settingsOf(v); err == nil { // One that this release cannot read hides no other.
-			if v.Version == previous+1 {
-				view.Changes = gamefile.Changes(before, s)
-			}
-			before, previous = s, v.Version
-		}
-		res.Versions = append(res.Versions, view)
-	}
-	slices.Reverse(res.Versions)
-	return res, err
 }
 
 // RollBackGame applies an earlier version again.
@@ -117,17 +98,7 @@ func (h *Game) appliedFile(ctx context.Context) (version uint64, file string, _ 
 
 // history returns the versions, the oldest first. The last is the one that is applied.
 func (h *Game) history(ctx context.Context) (versions []*pb.GameVersion, _ error) {
-	if err := entity.NeedFormat(ctx, h.Cluster, 2, "the game file's history"); err != nil {
-		return nil, err
-	}
-	row, rows, err := h.Cluster.GetWith(ctx, key.Game, []fsm.Key{key.GameVersions.Key(key.Game, "")})
-	if err != nil {
-		return nil, err
-	}
-	applied, err := entity.Decode[pb.Settings](row)
-	if err != nil || meta.VersionOf(applied) == 0 {
-		return nil, err
-	}
+	rows, err := h.historyRows(ctx)
 	for _, row := range rows {
 		v, err := entity.Decode[pb.GameVersion](row)
 		if err != nil {
@@ -135,8 +106,24 @@ func (h *Game) history(ctx context.Context) (versions []*pb.GameVersion, _ error
 		}
 		versions = append(versions, v)
 	}
-	if len(versions) == 0 || versions[len(versions)-1].Version != meta.VersionOf(applied) {
-		versions = append(versions, meta.Unrecorded(applied))
+	return versions, err
+}
+
+// historyRows makes up a row for the applied version, if that was not recorded.
+func (h *Game) historyRows(ctx context.Context) ([]fsm.Row, error) {
+	if err := entity.NeedFormat(ctx, h.Cluster, 2, "the game file's history"); err != nil {
+		return nil, err
 	}
-	return versions, nil
+	row, rows, err := h.Cluster.GetWith(ctx, key.Game, []fsm.Key{key.GameVersions.Key(key.Game, "")})
+	if err != nil {
+		return nil, err
+	}
+	applied, err := h.settings.Decode(row)
+	if err != nil || meta.VersionOf(applied) == 0 {
+		return nil, err
+	}
+	if newest := key.GameVersions.Key(key.Game, fsm.Ordinal(meta.VersionOf(applied))); len(rows) == 0 || rows[len(rows)-1].Key != newest {
+		rows = append(rows, fsm.Row{Key: newest, Data: fsm.Encode(meta.Unrecorded(applied))})
+	}
+	return rows, nil
 }
