@@ -254,8 +254,10 @@ func (x *LookUpResponse) GetMatchId() string {
 }
 
 type ExplainPlayerRequest struct {
-	state         protoimpl.MessageState `protogen:"open.v1"`
-	PlayerId      string                 `protobuf:"bytes,1,opt,name=player_id,json=playerId,proto3" json:"player_id,omitempty"`
+	state    protoimpl.MessageState `protogen:"open.v1"`
+	PlayerId string                 `protobuf:"bytes,1,opt,name=player_id,json=playerId,proto3" json:"player_id,omitempty"`
+	// Give their room's `member_count` in place of its members.
+	OmitMembers   bool `protobuf:"varint,2,opt,name=omit_members,json=omitMembers,proto3" json:"omit_members,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -295,6 +297,13 @@ func (x *ExplainPlayerRequest) GetPlayerId() string {
 		return x.PlayerId
 	}
 	return ""
+}
+
+func (x *ExplainPlayerRequest) GetOmitMembers() bool {
+	if x != nil {
+		return x.OmitMembers
+	}
+	return false
 }
 
 // Its parts are read one after another, so a player on the move can be seen in two steps.
@@ -1066,9 +1075,10 @@ const file_api_lobbyv1_inspect_proto_rawDesc = "" +
 	"\aroom_id\x18\x02 \x01(\tR\x06roomId\x12\x1f\n" +
 	"\vinstance_id\x18\x03 \x01(\tR\n" +
 	"instanceId\x12\x19\n" +
-	"\bmatch_id\x18\x04 \x01(\tR\amatchId\">\n" +
+	"\bmatch_id\x18\x04 \x01(\tR\amatchId\"a\n" +
 	"\x14ExplainPlayerRequest\x12&\n" +
-	"\tplayer_id\x18\x01 \x01(\tB\t\xa2\xfd\x1b\x05\b\x01\x10\x80\x01R\bplayerId\"\xcc\x03\n" +
+	"\tplayer_id\x18\x01 \x01(\tB\t\xa2\xfd\x1b\x05\b\x01\x10\x80\x01R\bplayerId\x12!\n" +
+	"\fomit_members\x18\x02 \x01(\bR\vomitMembers\"\xcc\x03\n" +
 	"\x15ExplainPlayerResponse\x12\x1b\n" +
 	"\tplayer_id\x18\x01 \x01(\tR\bplayerId\x12\x1f\n" +
 	"\vwaiting_for\x18\x02 \x01(\tR\n" +

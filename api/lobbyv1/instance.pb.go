@@ -189,8 +189,10 @@ type Instance struct {
 	Addresses []string `protobuf:"bytes,61,rep,name=addresses,proto3" json:"addresses,omitempty"`
 	// Its server or a backend has closed its match to newcomers.
 	ClosedToNewcomers bool `protobuf:"varint,160,opt,name=closed_to_newcomers,json=closedToNewcomers,proto3" json:"closed_to_newcomers,omitempty"`
-	unknownFields     protoimpl.UnknownFields
-	sizeCache         protoimpl.SizeCache
+	// Set only in place of `seats`, for a request that has `omit_seats`.
+	SeatCount     *int32 `protobuf:"varint,161,opt,name=seat_count,json=seatCount,proto3,oneof" json:"seat_count,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
 }
 
 func (x *Instance) Reset() {
@@ -459,6 +461,13 @@ func (x *Instance) GetClosedToNewcomers() bool {
 		return x.ClosedToNewcomers
 	}
 	return false
+}
+
+func (x *Instance) GetSeatCount() int32 {
+	if x != nil && x.SeatCount != nil {
+		return *x.SeatCount
+	}
+	return 0
 }
 
 // Usage is what a server and all the processes that it started were last seen to use.
@@ -1720,6 +1729,8 @@ type ListInstancesRequest struct {
 	State   InstanceState `protobuf:"varint,4,opt,name=state,proto3,enum=lobby.v1.InstanceState" json:"state,omitempty"`
 	MatchId string        `protobuf:"bytes,5,opt,name=match_id,json=matchId,proto3" json:"match_id,omitempty"`
 	Region  string        `protobuf:"bytes,6,opt,name=region,proto3" json:"region,omitempty"`
+	// Give each instance's `seat_count` in place of its seats.
+	OmitSeats bool `protobuf:"varint,7,opt,name=omit_seats,json=omitSeats,proto3" json:"omit_seats,omitempty"`
 	// Defaults to 100.
 	PageSize      int32  `protobuf:"varint,14,opt,name=page_size,json=pageSize,proto3" json:"page_size,omitempty"`
 	PageToken     string `protobuf:"bytes,15,opt,name=page_token,json=pageToken,proto3" json:"page_token,omitempty"`
@@ -1797,6 +1808,13 @@ func (x *ListInstancesRequest) GetRegion() string {
 		return x.Region
 	}
 	return ""
+}
+
+func (x *ListInstancesRequest) GetOmitSeats() bool {
+	if x != nil {
+		return x.OmitSeats
+	}
+	return false
 }
 
 func (x *ListInstancesRequest) GetPageSize() int32 {
@@ -2516,7 +2534,8 @@ var File_api_lobbyv1_instance_proto protoreflect.FileDescriptor
 
 const file_api_lobbyv1_instance_proto_rawDesc = "" +
 	"\n" +
-	"\x1aapi/lobbyv1/instance.proto\x12\blobby.v1\x1a\x17api/lobbyv1/limit.proto\x1a\x17api/lobbyv1/match.proto\x1a\x1fgoogle/protobuf/timestamp.proto\"\xf5\t\n" +
+	"\x1aapi/lobbyv1/instance.proto\x12\blobby.v1\x1a\x17api/lobbyv1/limit.proto\x1a\x17api/lobbyv1/match.proto\x1a\x1fgoogle/protobuf/timestamp.proto\"\xa9\n" +
+	"\n" +
 	"\bInstance\x12\x0e\n" +
 	"\x02id\x18\x01 \x01(\tR\x02id\x12\x14\n" +
 	"\x05fleet\x18\x02 \x01(\tR\x05fleet\x12\x12\n" +
@@ -2555,14 +2574,17 @@ const file_api_lobbyv1_instance_proto_rawDesc = "" +
 	"build_name\x182 \x01(\tR\tbuildName\x123\n" +
 	"\x05ports\x18< \x03(\v2\x1d.lobby.v1.Instance.PortsEntryR\x05ports\x12\x1c\n" +
 	"\taddresses\x18= \x03(\tR\taddresses\x12/\n" +
-	"\x13closed_to_newcomers\x18\xa0\x01 \x01(\bR\x11closedToNewcomers\x1a9\n" +
+	"\x13closed_to_newcomers\x18\xa0\x01 \x01(\bR\x11closedToNewcomers\x12#\n" +
+	"\n" +
+	"seat_count\x18\xa1\x01 \x01(\x05H\x00R\tseatCount\x88\x01\x01\x1a9\n" +
 	"\vLabelsEntry\x12\x10\n" +
 	"\x03key\x18\x01 \x01(\tR\x03key\x12\x14\n" +
 	"\x05value\x18\x02 \x01(\tR\x05value:\x028\x01\x1a8\n" +
 	"\n" +
 	"PortsEntry\x12\x10\n" +
 	"\x03key\x18\x01 \x01(\tR\x03key\x12\x14\n" +
-	"\x05value\x18\x02 \x01(\x05R\x05value:\x028\x01\"y\n" +
+	"\x05value\x18\x02 \x01(\x05R\x05value:\x028\x01B\r\n" +
+	"\v_seat_count\"y\n" +
 	"\x05Usage\x12\x10\n" +
 	"\x03cpu\x18\x01 \x01(\x01R\x03cpu\x12!\n" +
 	"\fmemory_bytes\x18\x02 \x01(\x03R\vmemoryBytes\x12;\n" +
@@ -2690,14 +2712,16 @@ const file_api_lobbyv1_instance_proto_rawDesc = "" +
 	"\vinstance_id\x18\x01 \x01(\tB\b\xa2\xfd\x1b\x04\b\x01\x10@R\n" +
 	"instanceId\x12&\n" +
 	"\n" +
-	"request_id\x18\x0f \x01(\tB\a\xa2\xfd\x1b\x03\x10\x80\x01R\trequestId\"\xb2\x02\n" +
+	"request_id\x18\x0f \x01(\tB\a\xa2\xfd\x1b\x03\x10\x80\x01R\trequestId\"\xd1\x02\n" +
 	"\x14ListInstancesRequest\x12\x1c\n" +
 	"\x05fleet\x18\x01 \x01(\tB\x06\xa2\xfd\x1b\x02\x10@R\x05fleet\x12\x1a\n" +
 	"\x04mode\x18\x02 \x01(\tB\x06\xa2\xfd\x1b\x02\x10@R\x04mode\x12\x1f\n" +
 	"\ahost_id\x18\x03 \x01(\tB\x06\xa2\xfd\x1b\x02\x10@R\x06hostId\x12-\n" +
 	"\x05state\x18\x04 \x01(\x0e2\x17.lobby.v1.InstanceStateR\x05state\x12\"\n" +
 	"\bmatch_id\x18\x05 \x01(\tB\a\xa2\xfd\x1b\x03\x10\x80\x01R\amatchId\x12\x1e\n" +
-	"\x06region\x18\x06 \x01(\tB\x06\xa2\xfd\x1b\x02\x10@R\x06region\x12$\n" +
+	"\x06region\x18\x06 \x01(\tB\x06\xa2\xfd\x1b\x02\x10@R\x06region\x12\x1d\n" +
+	"\n" +
+	"omit_seats\x18\a \x01(\bR\tomitSeats\x12$\n" +
 	"\tpage_size\x18\x0e \x01(\x05B\a\xa2\xfd\x1b\x03\x10\xe8\aR\bpageSize\x12&\n" +
 	"\n" +
 	"page_token\x18\x0f \x01(\tB\a\xa2\xfd\x1b\x03\x10\x80\x04R\tpageToken\"q\n" +
@@ -2900,6 +2924,7 @@ func file_api_lobbyv1_instance_proto_init() {
 	}
 	file_api_lobbyv1_limit_proto_init()
 	file_api_lobbyv1_match_proto_init()
+	file_api_lobbyv1_instance_proto_msgTypes[0].OneofWrappers = []any{}
 	file_api_lobbyv1_instance_proto_msgTypes[4].OneofWrappers = []any{}
 	file_api_lobbyv1_instance_proto_msgTypes[5].OneofWrappers = []any{}
 	file_api_lobbyv1_instance_proto_msgTypes[7].OneofWrappers = []any{}

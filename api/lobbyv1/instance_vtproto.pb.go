@@ -52,6 +52,13 @@ func (m *Instance) MarshalToSizedBufferVT(dAtA []byte) (int, error) {
 		i -= len(m.unknownFields)
 		copy(dAtA[i:], m.unknownFields)
 	}
+	if m.SeatCount != nil {
+		i = protohelpers.EncodeVarint(dAtA, i, uint64(*m.SeatCount))
+		i--
+		dAtA[i] = 0xa
+		i--
+		dAtA[i] = 0x88
+	}
 	if m.ClosedToNewcomers {
 		i--
 		if m.ClosedToNewcomers {
@@ -1545,6 +1552,16 @@ func (m *ListInstancesRequest) MarshalToSizedBufferVT(dAtA []byte) (int, error) 
 		i--
 		dAtA[i] = 0x70
 	}
+	if m.OmitSeats {
+		i--
+		if m.OmitSeats {
+			dAtA[i] = 1
+		} else {
+			dAtA[i] = 0
+		}
+		i--
+		dAtA[i] = 0x38
+	}
 	if len(m.Region) > 0 {
 		i -= len(m.Region)
 		copy(dAtA[i:], m.Region)
@@ -2370,6 +2387,9 @@ func (m *Instance) SizeVT() (n int) {
 	if m.ClosedToNewcomers {
 		n += 3
 	}
+	if m.SeatCount != nil {
+		n += 2 + protohelpers.SizeOfVarint(uint64(*m.SeatCount))
+	}
 	n += len(m.unknownFields)
 	return n
 }
@@ -2874,6 +2894,9 @@ func (m *ListInstancesRequest) SizeVT() (n int) {
 	l = len(m.Region)
 	if l > 0 {
 		n += 1 + l + protohelpers.SizeOfVarint(uint64(l))
+	}
+	if m.OmitSeats {
+		n += 2
 	}
 	if m.PageSize != 0 {
 		n += 1 + protohelpers.SizeOfVarint(uint64(m.PageSize))
@@ -4221,6 +4244,26 @@ func (m *Instance) UnmarshalVT(dAtA []byte) error {
 				}
 			}
 			m.ClosedToNewcomers = bool(v != 0)
+		case 161:
+			if wireType != 0 {
+				return fmt.Errorf("proto: wrong wireType = %d for field SeatCount", wireType)
+			}
+			var v int32
+			for shift := uint(0); ; shift += 7 {
+				if shift >= 64 {
+					return protohelpers.ErrIntOverflow
+				}
+				if iNdEx >= l {
+					return io.ErrUnexpectedEOF
+				}
+				b := dAtA[iNdEx]
+				iNdEx++
+				v |= int32(b&0x7F) << shift
+				if b < 0x80 {
+					break
+				}
+			}
+			m.SeatCount = &v
 		default:
 			iNdEx = preIndex
 			skippy, err := protohelpers.Skip(dAtA[iNdEx:])
@@ -7692,6 +7735,26 @@ func (m *ListInstancesRequest) UnmarshalVT(dAtA []byte) error {
 			}
 			m.Region = string(dAtA[iNdEx:postIndex])
 			iNdEx = postIndex
+		case 7:
+			if wireType != 0 {
+				return fmt.Errorf("proto: wrong wireType = %d for field OmitSeats", wireType)
+			}
+			var v int
+			for shift := uint(0); ; shift += 7 {
+				if shift >= 64 {
+					return protohelpers.ErrIntOverflow
+				}
+				if iNdEx >= l {
+					return io.ErrUnexpectedEOF
+				}
+				b := dAtA[iNdEx]
+				iNdEx++
+				v |= int(b&0x7F) << shift
+				if b < 0x80 {
+					break
+				}
+			}
+			m.OmitSeats = bool(v != 0)
 		case 14:
 			if wireType != 0 {
 				return fmt.Errorf("proto: wrong wireType = %d for field PageSize", wireType)

@@ -179,8 +179,10 @@ type Room struct {
 	Queue *QueueStatus `protobuf:"bytes,23,opt,name=queue,proto3" json:"queue,omitempty"`
 	// The most members who watch, beside those.
 	SpectatorCapacity int32 `protobuf:"varint,30,opt,name=spectator_capacity,json=spectatorCapacity,proto3" json:"spectator_capacity,omitempty"`
-	unknownFields     protoimpl.UnknownFields
-	sizeCache         protoimpl.SizeCache
+	// Set only in place of `members`, for a request that has `omit_members`.
+	MemberCount   *int32 `protobuf:"varint,31,opt,name=member_count,json=memberCount,proto3,oneof" json:"member_count,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
 }
 
 func (x *Room) Reset() {
@@ -377,6 +379,13 @@ func (x *Room) GetQueue() *QueueStatus {
 func (x *Room) GetSpectatorCapacity() int32 {
 	if x != nil {
 		return x.SpectatorCapacity
+	}
+	return 0
+}
+
+func (x *Room) GetMemberCount() int32 {
+	if x != nil && x.MemberCount != nil {
+		return *x.MemberCount
 	}
 	return 0
 }
@@ -2769,6 +2778,8 @@ type ListRoomsRequest struct {
 	Order RoomOrder `protobuf:"varint,6,opt,name=order,proto3,enum=lobby.v1.RoomOrder" json:"order,omitempty"`
 	// The metadata key for ROOM_ORDER_LOWEST and ROOM_ORDER_HIGHEST.
 	OrderKey string `protobuf:"bytes,7,opt,name=order_key,json=orderKey,proto3" json:"order_key,omitempty"`
+	// Give each room's `member_count` in place of its members.
+	OmitMembers bool `protobuf:"varint,8,opt,name=omit_members,json=omitMembers,proto3" json:"omit_members,omitempty"`
 	// Defaults to 100.
 	PageSize      int32  `protobuf:"varint,14,opt,name=page_size,json=pageSize,proto3" json:"page_size,omitempty"`
 	PageToken     string `protobuf:"bytes,15,opt,name=page_token,json=pageToken,proto3" json:"page_token,omitempty"`
@@ -2853,6 +2864,13 @@ func (x *ListRoomsRequest) GetOrderKey() string {
 		return x.OrderKey
 	}
 	return ""
+}
+
+func (x *ListRoomsRequest) GetOmitMembers() bool {
+	if x != nil {
+		return x.OmitMembers
+	}
+	return false
 }
 
 func (x *ListRoomsRequest) GetPageSize() int32 {
@@ -4230,7 +4248,7 @@ var File_api_lobbyv1_room_proto protoreflect.FileDescriptor
 
 const file_api_lobbyv1_room_proto_rawDesc = "" +
 	"\n" +
-	"\x16api/lobbyv1/room.proto\x12\blobby.v1\x1a\x17api/lobbyv1/limit.proto\x1a\x1egoogle/protobuf/duration.proto\x1a\x1cgoogle/protobuf/struct.proto\x1a\x1fgoogle/protobuf/timestamp.proto\"\x9c\a\n" +
+	"\x16api/lobbyv1/room.proto\x12\blobby.v1\x1a\x17api/lobbyv1/limit.proto\x1a\x1egoogle/protobuf/duration.proto\x1a\x1cgoogle/protobuf/struct.proto\x1a\x1fgoogle/protobuf/timestamp.proto\"\xd5\a\n" +
 	"\x04Room\x12\x0e\n" +
 	"\x02id\x18\x01 \x01(\tR\x02id\x12\x12\n" +
 	"\x04code\x18\x02 \x01(\tR\x04code\x12\x19\n" +
@@ -4259,10 +4277,12 @@ const file_api_lobbyv1_room_proto_rawDesc = "" +
 	"\n" +
 	"banned_ids\x18\x16 \x03(\tR\tbannedIds\x12+\n" +
 	"\x05queue\x18\x17 \x01(\v2\x15.lobby.v1.QueueStatusR\x05queue\x12-\n" +
-	"\x12spectator_capacity\x18\x1e \x01(\x05R\x11spectatorCapacity\x1a;\n" +
+	"\x12spectator_capacity\x18\x1e \x01(\x05R\x11spectatorCapacity\x12&\n" +
+	"\fmember_count\x18\x1f \x01(\x05H\x00R\vmemberCount\x88\x01\x01\x1a;\n" +
 	"\rMetadataEntry\x12\x10\n" +
 	"\x03key\x18\x01 \x01(\tR\x03key\x12\x14\n" +
-	"\x05value\x18\x02 \x01(\tR\x05value:\x028\x01\"\xbc\x02\n" +
+	"\x05value\x18\x02 \x01(\tR\x05value:\x028\x01B\x0f\n" +
+	"\r_member_count\"\xbc\x02\n" +
 	"\x06Member\x12\x1b\n" +
 	"\tplayer_id\x18\x01 \x01(\tR\bplayerId\x12\x14\n" +
 	"\x05acked\x18\x02 \x01(\bR\x05acked\x12\x14\n" +
@@ -4503,7 +4523,7 @@ const file_api_lobbyv1_room_proto_rawDesc = "" +
 	"\n" +
 	"request_id\x18\x0f \x01(\tB\a\xa2\xfd\x1b\x03\x10\x80\x01R\trequestId\"3\n" +
 	"\x0eGetRoomRequest\x12!\n" +
-	"\aroom_id\x18\x01 \x01(\tB\b\xa2\xfd\x1b\x04\b\x01\x10@R\x06roomId\"\xd7\x04\n" +
+	"\aroom_id\x18\x01 \x01(\tB\b\xa2\xfd\x1b\x04\b\x01\x10@R\x06roomId\"\xfa\x04\n" +
 	"\x10ListRoomsRequest\x12\x1a\n" +
 	"\x04mode\x18\x01 \x01(\tB\x06\xa2\xfd\x1b\x02\x10@R\x04mode\x12)\n" +
 	"\x05state\x18\x02 \x01(\x0e2\x13.lobby.v1.RoomStateR\x05state\x12O\n" +
@@ -4511,7 +4531,8 @@ const file_api_lobbyv1_room_proto_rawDesc = "" +
 	"\x0fmin_free_places\x18\x04 \x01(\x05B\a\xa2\xfd\x1b\x03\x10\xd0\x0fR\rminFreePlaces\x12L\n" +
 	"\acompare\x18\x05 \x03(\v2'.lobby.v1.ListRoomsRequest.CompareEntryB\t\xa2\xfd\x1b\x05\x10\x80 \x18\bR\acompare\x12)\n" +
 	"\x05order\x18\x06 \x01(\x0e2\x13.lobby.v1.RoomOrderR\x05order\x12$\n" +
-	"\torder_key\x18\a \x01(\tB\a\xa2\xfd\x1b\x03\x10\x80 R\borderKey\x12$\n" +
+	"\torder_key\x18\a \x01(\tB\a\xa2\xfd\x1b\x03\x10\x80 R\borderKey\x12!\n" +
+	"\fomit_members\x18\b \x01(\bR\vomitMembers\x12$\n" +
 	"\tpage_size\x18\x0e \x01(\x05B\a\xa2\xfd\x1b\x03\x10\xe8\aR\bpageSize\x12&\n" +
 	"\n" +
 	"page_token\x18\x0f \x01(\tB\a\xa2\xfd\x1b\x03\x10\x80\x04R\tpageToken\x1a;\n" +
@@ -4875,6 +4896,7 @@ func file_api_lobbyv1_room_proto_init() {
 		return
 	}
 	file_api_lobbyv1_limit_proto_init()
+	file_api_lobbyv1_room_proto_msgTypes[0].OneofWrappers = []any{}
 	file_api_lobbyv1_room_proto_msgTypes[1].OneofWrappers = []any{}
 	file_api_lobbyv1_room_proto_msgTypes[20].OneofWrappers = []any{}
 	file_api_lobbyv1_room_proto_msgTypes[28].OneofWrappers = []any{}

@@ -56,6 +56,13 @@ func (m *Room) MarshalToSizedBufferVT(dAtA []byte) (int, error) {
 		i -= len(m.unknownFields)
 		copy(dAtA[i:], m.unknownFields)
 	}
+	if m.MemberCount != nil {
+		i = protohelpers.EncodeVarint(dAtA, i, uint64(*m.MemberCount))
+		i--
+		dAtA[i] = 0x1
+		i--
+		dAtA[i] = 0xf8
+	}
 	if m.SpectatorCapacity != 0 {
 		i = protohelpers.EncodeVarint(dAtA, i, uint64(m.SpectatorCapacity))
 		i--
@@ -2616,6 +2623,16 @@ func (m *ListRoomsRequest) MarshalToSizedBufferVT(dAtA []byte) (int, error) {
 		i--
 		dAtA[i] = 0x70
 	}
+	if m.OmitMembers {
+		i--
+		if m.OmitMembers {
+			dAtA[i] = 1
+		} else {
+			dAtA[i] = 0
+		}
+		i--
+		dAtA[i] = 0x40
+	}
 	if len(m.OrderKey) > 0 {
 		i -= len(m.OrderKey)
 		copy(dAtA[i:], m.OrderKey)
@@ -4104,6 +4121,9 @@ func (m *Room) SizeVT() (n int) {
 	if m.SpectatorCapacity != 0 {
 		n += 2 + protohelpers.SizeOfVarint(uint64(m.SpectatorCapacity))
 	}
+	if m.MemberCount != nil {
+		n += 2 + protohelpers.SizeOfVarint(uint64(*m.MemberCount))
+	}
 	n += len(m.unknownFields)
 	return n
 }
@@ -5067,6 +5087,9 @@ func (m *ListRoomsRequest) SizeVT() (n int) {
 	l = len(m.OrderKey)
 	if l > 0 {
 		n += 1 + l + protohelpers.SizeOfVarint(uint64(l))
+	}
+	if m.OmitMembers {
+		n += 2
 	}
 	if m.PageSize != 0 {
 		n += 1 + protohelpers.SizeOfVarint(uint64(m.PageSize))
@@ -6321,6 +6344,26 @@ func (m *Room) UnmarshalVT(dAtA []byte) error {
 					break
 				}
 			}
+		case 31:
+			if wireType != 0 {
+				return fmt.Errorf("proto: wrong wireType = %d for field MemberCount", wireType)
+			}
+			var v int32
+			for shift := uint(0); ; shift += 7 {
+				if shift >= 64 {
+					return protohelpers.ErrIntOverflow
+				}
+				if iNdEx >= l {
+					return io.ErrUnexpectedEOF
+				}
+				b := dAtA[iNdEx]
+				iNdEx++
+				v |= int32(b&0x7F) << shift
+				if b < 0x80 {
+					break
+				}
+			}
+			m.MemberCount = &v
 		default:
 			iNdEx = preIndex
 			skippy, err := protohelpers.Skip(dAtA[iNdEx:])
@@ -13521,6 +13564,26 @@ func (m *ListRoomsRequest) UnmarshalVT(dAtA []byte) error {
 			}
 			m.OrderKey = string(dAtA[iNdEx:postIndex])
 			iNdEx = postIndex
+		case 8:
+			if wireType != 0 {
+				return fmt.Errorf("proto: wrong wireType = %d for field OmitMembers", wireType)
+			}
+			var v int
+			for shift := uint(0); ; shift += 7 {
+				if shift >= 64 {
+					return protohelpers.ErrIntOverflow
+				}
+				if iNdEx >= l {
+					return io.ErrUnexpectedEOF
+				}
+				b := dAtA[iNdEx]
+				iNdEx++
+				v |= int(b&0x7F) << shift
+				if b < 0x80 {
+					break
+				}
+			}
+			m.OmitMembers = bool(v != 0)
 		case 14:
 			if wireType != 0 {
 				return fmt.Errorf("proto: wrong wireType = %d for field PageSize", wireType)

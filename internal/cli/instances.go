@@ -29,7 +29,7 @@ func (p Process) instances() *cobra.Command {
 		p.calling(&cobra.Command{Use: "reopen ID", Short: "Reopen an instance's match to newcomers", Args: takes(1, 1)}, setNewcomers(false)),
 	)
 	return p.calling(cmd, func(ctx context.Context, r *remote, _ []string) error {
-		request.State = state()
+		request.State, request.OmitSeats = state(), !r.json
 		list, err := askAll(ctx, r.Instances().ListInstances, request, &request.PageToken)
 		if err != nil {
 			return err
@@ -45,7 +45,7 @@ func (p printer) showInstances(instances ...*lobbyv1.Instance) {
 		state := display.Name(i.State) + either(i.Warm && i.ClosedReason == "", " (warm)", "") + either(i.ClosedToNewcomers && i.ClosedReason == "", " (no newcomers)", "")
 		return row{
 			i.Id, i.Fleet, i.Mode, state, i.HostId, address, i.Players,
-			ratio(int32(len(i.Seats)), i.Capacity+i.SpectatorCapacity), i.MatchId, age(i.CreatedAt), i.ClosedReason,
+			ratio(countOf(i.SeatCount, i.Seats), i.Capacity+i.SpectatorCapacity), i.MatchId, age(i.CreatedAt), i.ClosedReason,
 			either(i.Usage != nil, coresOf(i.Usage.GetCpu(), i.CpuLimit), ""), either(i.Usage != nil, memoryOf(i.Usage.GetMemoryBytes(), i.MemoryLimitBytes), ""),
 		}
 	})

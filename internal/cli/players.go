@@ -13,7 +13,7 @@ import (
 func (p Process) players() *cobra.Command {
 	cmd := &cobra.Command{Use: "players ID", Short: "Say where a player is, and why they are not in a match", Args: takes(1, 1)}
 	return p.calling(cmd, func(ctx context.Context, r *remote, args []string) error {
-		e, err := r.Inspect().ExplainPlayer(ctx, &lobbyv1.ExplainPlayerRequest{PlayerId: args[0]})
+		e, err := r.Inspect().ExplainPlayer(ctx, &lobbyv1.ExplainPlayerRequest{PlayerId: args[0], OmitMembers: !r.json})
 		if err != nil {
 			return err
 		}

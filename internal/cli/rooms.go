@@ -20,7 +20,7 @@ func (p Process) rooms() *cobra.Command {
 	cmd.Flags().Var(orderFlag{request}, "order", "fullest, newest, or by a number in the metadata: lowest:KEY or highest:KEY")
 	state := stateVar[lobbyv1.RoomState](cmd.Flags())
 	return p.calling(cmd, func(ctx context.Context, r *remote, _ []string) error {
-		request.State = state()
+		request.State, request.OmitMembers = state(), !r.json
 		for _, condition := range *where {
 			if err := addCondition(request, condition); err != nil {
 				return fmt.Errorf("--where %q: %w", condition, err)
@@ -34,10 +34,13 @@ func (p Process) rooms() *cobra.Command {
 			header := row{"ID", "CODE", "STATE", "MODE", "MEMBERS", "OWNER", "AGE", "REASON", "NAME"}
 			table(r.printer, "rooms", list.Rooms, header, func(room *lobbyv1.Room) row {
 				return row{
-					room.Id, room.Code, display.Name(room.State), room.Mode, ratio(int32(len(room.Members)), room.Capacity+room.SpectatorCapacity),
+					room.Id, room.Code, display.Name(room.State), room.Mode, ratio(countOf(room.MemberCount, room.Members), room.Capacity+room.SpectatorCapacity),
 					room.OwnerId, age(room.CreatedAt), cmp.Or(room.ClosedReason, room.LastReason), room.Name,
 				}
 			})
 		})
 	})
 }
+
+// countOf returns the count that was asked for in place of a list. A node of the last release sends the list.
+func countOf[T any](count *int32, list []T) int32 { return *cmp.Or(count, new(int32(len(list)))) }

@@ -69,6 +69,7 @@ var queueEntries = []entry{
 		s.later(func() { s.do(s.awaitMatch(pair[0], first.ID)) })
 		return by(pair[1], &lobbyv1.QuickPlayRequest{Mode: populate.Duel})
 	}},
+	{"ExplainTicket, of a room that waits", members, func(s *scene) call { return byAdmin(&lobbyv1.ExplainTicketRequest{RoomId: s.room.ID}) }},
 	{"QuickPlay, with latencies", regions, func(s *scene) call {
 		p := s.player()
 		s.awaitPools(1)

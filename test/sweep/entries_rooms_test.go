@@ -10,6 +10,7 @@ import (
 var roomEntries = []entry{
 	{"GetRoom", members | rooms | details, func(s *scene) call { return by(s.room.Owner(), &lobbyv1.GetRoomRequest{RoomId: s.room.ID}) }},
 	{"ListRooms", members | rooms | tickets | details | shards, browse(&lobbyv1.ListRoomsRequest{})},
+	{"ListRooms, without members", members, browse(&lobbyv1.ListRoomsRequest{OmitMembers: true})},
 	{"ListRooms, by metadata", rooms, browse(&lobbyv1.ListRoomsRequest{Mode: careful, Metadata: rare()})},
 	{"ListRooms, by free places", rooms | titles, browse(&lobbyv1.ListRoomsRequest{MinFreePlaces: 100})},
 	{"ListRooms, by comparison", rooms, browse(&lobbyv1.ListRoomsRequest{Compare: map[string]*lobbyv1.Comparison{"level": {Above: new(90.0)}}})},

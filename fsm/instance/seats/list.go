@@ -105,9 +105,10 @@ func Free(i *pb.Instance, forSpectators bool) int32 {
 	if forSpectators && seatsSpectatorsApart(i) {
 		return i.Shape.Spectators - int32(watching)
 	}
-	return i.Shape.GetCapacity() - againstCapacity(i, taken(i), watching)
+	return i.Shape.GetCapacity() - againstCapacity(i, Taken(i), watching)
 }
 
-func taken(i *pb.Instance) int {
+// Taken counts the live seats, in hand or not.
+func Taken(i *pb.Instance) int {
 	return InState(i, reserved) + InState(i, connected) + InState(i, held)
 }

@@ -110,7 +110,7 @@ func (t *Table) index() {
 		t.passed += passedBytes(s)
 		t.tally(s, +1)
 	}
-	t.seated = taken(t.inst)
+	t.seated = Taken(t.inst)
 }
 
 // Clear forgets the last match's.

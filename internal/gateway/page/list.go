@@ -28,7 +28,12 @@ func ReadWith[S, T any, PS fsm.Ptr[S], P fsm.Ptr[T]](
 			return err
 		})
 	}
-	missing := func(state PS) int { return int((*l.Rest(state)).GetCount()) }
+	missing := func(state PS) int {
+		if state == nil { // The sieve dropped it.
+			return 0
+		}
+		return int((*l.Rest(state)).GetCount())
+	}
 	return fill(ctx, from, q, req, take, func(after fsm.Place, n int) iter.Seq2[*candidate[PS], error] {
 		return inBatches(candidates[S, PS](ctx, from, q, after, n), n, missing, reread)
 	})

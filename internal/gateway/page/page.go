@@ -41,6 +41,8 @@ type Reader struct {
 	Cluster Cluster
 	Keys    Keyring
 	Rules   *fsm.Rules
+
+	sieve *Sieve
 }
 
 // A Request asks for a page.
@@ -63,13 +65,16 @@ type candidate[P any] struct {
 	row   fsm.Row
 	state P
 	bytes int
+	// dropped says that the sieve ruled it out, so it has no state.
+	dropped bool
 }
 
 func candidates[T any, P fsm.Ptr[T]](ctx context.Context, from Reader, q *fsm.Query, after fsm.Place, expect int) iter.Seq2[*candidate[P], error] {
 	return func(yield func(*candidate[P], error) bool) {
+		kind := P(nil).ProtoReflect().Descriptor()
 		for hit, err := range from.Cluster.Find(ctx, q, after, expect) {
 			c := &candidate[P]{place: hit.Place(), row: hit.Row, bytes: len(hit.Data)}
-			if err == nil {
+			if c.dropped = from.sieve != nil && from.sieve.drops(hit.Row, kind); err == nil && !c.dropped {
 				c.state, err = entity.Decode[T, P](hit.Row)
 			}
 			if !yield(c, err) {
@@ -100,6 +105,8 @@ func fill[P fsm.Message](
 			return "", err
 		case kept.Spent() || examined.Spent():
 			return sealPlace(secrets, q, after), nil
+		case c.dropped:
+			from.sieve.Dropped++
 		case c.row.Exists() && !onPage[c.place.Key] && from.Rules.Selects(q, c.state) && take(c.state, c.row):
 			kept.Spend(c.bytes)
 			onPage[c.place.Key] = true

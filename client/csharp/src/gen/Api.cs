@@ -1040,6 +1040,8 @@ namespace Lobbynode.Client
         public QueueStatus Queue { get; set; }
         /// <summary>The most members who watch, beside those.</summary>
         public int SpectatorCapacity { get; set; }
+        /// <summary>Set only in place of <c>members</c>, for a request that has <c>omit_members</c>.</summary>
+        public int? MemberCount { get; set; }
 
         public static Room FromJson(string json) => Read(Parser.Parse(json));
 
@@ -1069,6 +1071,7 @@ namespace Lobbynode.Client
             BannedIds = json["bannedIds"].List(v => v.Text()),
             Queue = Client.QueueStatus.Read(json["queue"]),
             SpectatorCapacity = json["spectatorCapacity"].Int32(),
+            MemberCount = json["memberCount"].IsNull ? (int?)null : json["memberCount"].Int32(),
         };
 
         internal override void Write(Writer json)
@@ -1097,6 +1100,7 @@ namespace Lobbynode.Client
             json.Field("bannedIds", BannedIds);
             json.Optional("queue", Queue);
             json.Field("spectatorCapacity", SpectatorCapacity);
+            json.Optional("memberCount", MemberCount);
         }
     }
 
@@ -2336,6 +2340,8 @@ namespace Lobbynode.Client
         public RoomOrder Order { get; set; }
         /// <summary>The metadata key for ROOM_ORDER_LOWEST and ROOM_ORDER_HIGHEST.</summary>
         public string OrderKey { get; set; } = "";
+        /// <summary>Give each room's <c>member_count</c> in place of its members.</summary>
+        public bool OmitMembers { get; set; }
         /// <summary>Defaults to 100.</summary>
         public int PageSize { get; set; }
         public string PageToken { get; set; } = "";
@@ -2351,6 +2357,7 @@ namespace Lobbynode.Client
             Compare = json["compare"].Map(v => Client.Comparison.Read(v)),
             Order = (RoomOrder)json["order"].Enum(Enums.RoomOrder),
             OrderKey = json["orderKey"].Text(),
+            OmitMembers = json["omitMembers"].Bool(),
             PageSize = json["pageSize"].Int32(),
             PageToken = json["pageToken"].Text(),
         };
@@ -2364,6 +2371,7 @@ namespace Lobbynode.Client
             json.Field("compare", Compare);
             json.Field("order", Order);
             json.Field("orderKey", OrderKey);
+            json.Field("omitMembers", OmitMembers);
             json.Field("pageSize", PageSize);
             json.Field("pageToken", PageToken);
         }

@@ -9,6 +9,7 @@ import (
 	"golang.org/x/sync/errgroup"
 
 	"github.com/lobbynode/lobbynode/api/lobbyv1"
+	"github.com/lobbynode/lobbynode/fsm"
 	"github.com/lobbynode/lobbynode/fsm/key"
 	"github.com/lobbynode/lobbynode/fsm/pb"
 	"github.com/lobbynode/lobbynode/internal/gateway/entity"
@@ -27,6 +28,7 @@ type Cluster interface {
 
 // Queues says what a room is waiting for.
 type Queues interface {
+	ReadRoom(ctx context.Context, id string) (*pb.Room, fsm.Row, error)
 	TicketOf(context.Context, *lobbyv1.Room) (*lobbyv1.ExplainTicketResponse, error)
 }
 

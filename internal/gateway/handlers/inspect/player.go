@@ -23,6 +23,7 @@ import (
 	"github.com/lobbynode/lobbynode/fsm/room"
 	"github.com/lobbynode/lobbynode/internal/gateway/entity"
 	"github.com/lobbynode/lobbynode/internal/gateway/handlers/fleets"
+	"github.com/lobbynode/lobbynode/internal/gateway/handlers/rooms"
 	"github.com/lobbynode/lobbynode/internal/gateway/rpc"
 )
 
@@ -52,7 +53,7 @@ func (h *Handlers) ExplainPlayer(ctx context.Context, _ *rpc.Call, req *lobbyv1.
 	roomID, leftReason := player.Presence(p)
 	s := &situation{ExplainPlayerResponse: &lobbyv1.ExplainPlayerResponse{PlayerId: req.PlayerId, Session: sessionView(p, row), LeftReason: leftReason}}
 	s.endedBy, s.Penalties = p.EndedBy, conduct.View(req.PlayerId, p.Penalties, row.ReadAt, time.Now().UnixNano())
-	if err := h.readRoom(ctx, s, roomID); err != nil {
+	if err := h.readRoom(ctx, s, roomID, req.OmitMembers); err != nil {
 		return nil, err
 	}
 	if err := h.readSeat(ctx, s, p.Seats); err != nil {
@@ -77,15 +78,17 @@ func sessionView(p *pb.Player, row fsm.Row) *lobbyv1.PlayerSession {
 	return v
 }
 
-func (h *Handlers) readRoom(ctx context.Context, s *situation, id string) error {
+func (h *Handlers) readRoom(ctx context.Context, s *situation, id string, omitMembers bool) error {
 	if id == "" {
 		return nil
 	}
-	r, row, err := entity.GetWhole(ctx, h.Cluster, key.Room(id), room.Members)
+	r, row, err := h.getRoom(ctx, id, omitMembers)
 	if err != nil || r.Id != id {
 		return err
 	}
-	s.Room = room.View(r, row.ReadAt)
+	if s.Room = room.View(r, row.ReadAt); omitMembers {
+		defer rooms.CountMembers(s.Room, r) // The summary may name some first.
+	}
 	if r.InstanceId != "" {
 		inst, _, err := entity.GetWith(ctx, h.Cluster, key.Instance(r.InstanceId), seats.List, s.PlayerId)
 		if err != nil {
@@ -97,6 +100,13 @@ func (h *Handlers) readRoom(ctx context.Context, s *situation, id string) error 
 		return err
 	}
 	return h.readFleet(ctx, s, s.Ticket.MatchId)
+}
+
+func (h *Handlers) getRoom(ctx context.Context, id string, omitMembers bool) (*pb.Room, fsm.Row, error) {
+	if omitMembers {
+		return h.Queues.ReadRoom(ctx, id)
+	}
+	return entity.GetWhole(ctx, h.Cluster, key.Room(id), room.Members)
 }
 
 func (h *Handlers) readFleet(ctx context.Context, s *situation, matchID string) error {

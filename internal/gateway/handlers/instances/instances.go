@@ -83,9 +83,18 @@ func (h *Handlers) read(ctx context.Context, id string) (*pb.Instance, fsm.Row, 
 func (h *Handlers) ListInstances(ctx context.Context, _ *rpc.Call, req *lobbyv1.ListInstancesRequest) (*lobbyv1.ListInstancesResponse, error) {
 	res := &lobbyv1.ListInstancesResponse{}
 	var err error
-	res.NextPageToken, err = page.ReadWith(ctx, h.Pages, instance.Select(req), req, seats.List, seats.LiveGroup, func(inst *pb.Instance, _ fsm.Row) bool {
-		res.Instances = append(res.Instances, h.Monitor.AddUsage(instance.View(inst)))
+	take := func(inst *pb.Instance, _ fsm.Row) bool {
+		v := h.Monitor.AddUsage(instance.View(inst))
+		if req.OmitSeats {
+			v.Seats, v.SeatCount = nil, new(int32(seats.Taken(inst)))
+		}
+		res.Instances = append(res.Instances, v)
 		return true
-	})
+	}
+	if req.OmitSeats {
+		res.NextPageToken, err = page.Read(ctx, h.Pages, instance.Select(req), req, take)
+	} else {
+		res.NextPageToken, err = page.ReadWith(ctx, h.Pages, instance.Select(req), req, seats.List, seats.LiveGroup, take)
+	}
 	return res, err
 }

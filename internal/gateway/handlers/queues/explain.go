@@ -6,6 +6,7 @@ import (
 	"strings"
 
 	"github.com/lobbynode/lobbynode/api/lobbyv1"
+	"github.com/lobbynode/lobbynode/fsm"
 	"github.com/lobbynode/lobbynode/fsm/key"
 	"github.com/lobbynode/lobbynode/fsm/parties"
 	"github.com/lobbynode/lobbynode/fsm/pb"
@@ -61,7 +62,7 @@ func (h *Handlers) roomToExplain(ctx context.Context, req *lobbyv1.ExplainTicket
 			return nil, refusal.New(refuse.RoomNotFound, "player %q is in no room, and so in no queue", req.PlayerId)
 		}
 	}
-	r, row, err := entity.GetWhole(ctx, h.Cluster, key.Room(id), room.Members)
+	r, row, err := h.ReadRoom(ctx, id)
 	if err != nil {
 		return nil, err
 	}
@@ -69,6 +70,16 @@ func (h *Handlers) roomToExplain(ctx context.Context, req *lobbyv1.ExplainTicket
 		return nil, refusal.New(refuse.RoomNotFound, "there is no room with the ID %q", id)
 	}
 	return room.View(r, row.ReadAt), nil
+}
+
+// ReadRoom returns enough of a room for [Handlers.TicketOf]. A long list of members is in hand
+// only if the room waits for some of them.
+func (h *Handlers) ReadRoom(ctx context.Context, id string) (*pb.Room, fsm.Row, error) {
+	r, row, err := entity.Get[pb.Room](ctx, h.Cluster, key.Room(id))
+	if err == nil && room.Members.IsLong(r) && (r.State == lobbyv1.RoomState_ROOM_STATE_STARTING || r.Search.GetAcceptBy() != 0) {
+		return entity.GetWhole(ctx, h.Cluster, key.Room(id), room.Members)
+	}
+	return r, row, err
 }
 
 // explainRoom is for a room that has no ticket in a queue.

@@ -68,11 +68,24 @@ func (h *Handlers) ListRooms(ctx context.Context, c *rpc.Call, req *lobbyv1.List
 		q.WithPlaces(req.MinFreePlaces, settings.Modes)
 	}
 	res := &lobbyv1.ListRoomsResponse{}
-	res.NextPageToken, err = page.ReadWith(ctx, h.Pages, q.Query, req, room.Members, "", func(r *pb.Room, row fsm.Row) bool {
+	take := func(r *pb.Room, row fsm.Row) bool {
 		res.Rooms = append(res.Rooms, room.View(r, row.ReadAt))
+		if req.OmitMembers {
+			CountMembers(res.Rooms[len(res.Rooms)-1], r)
+		}
 		return true
-	})
+	}
+	if req.OmitMembers {
+		res.NextPageToken, err = page.Read(ctx, h.Pages, q.Query, req, take)
+	} else {
+		res.NextPageToken, err = page.ReadWith(ctx, h.Pages, q.Query, req, room.Members, "", take)
+	}
 	return res, err
+}
+
+// CountMembers puts the number of a room's members, in hand or not, in their place in its view.
+func CountMembers(view *lobbyv1.Room, r *pb.Room) {
+	view.Members, view.MemberCount = nil, new(int32(room.Members.Len(r)))
 }
 
 // shardOf returns the caller's own shard. Its copy of the settings keeps browsing

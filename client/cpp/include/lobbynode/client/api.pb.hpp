@@ -613,6 +613,8 @@ struct Room {
   std::optional<QueueStatus> queue{};
   // The most members who watch, beside those.
   std::int32_t spectator_capacity{};
+  // Set only in place of `members`, for a request that has `omit_members`.
+  std::optional<std::int32_t> member_count{};
 
   template <class M, class F> static void each_field(M& m, F& f) {
     f("id", m.id);
@@ -639,6 +641,7 @@ struct Room {
     f("bannedIds", m.banned_ids);
     f("queue", m.queue);
     f("spectatorCapacity", m.spectator_capacity);
+    f("memberCount", m.member_count);
   }
 };
 
@@ -1388,6 +1391,8 @@ struct ListRoomsRequest {
   RoomOrder order{};
   // The metadata key for ROOM_ORDER_LOWEST and ROOM_ORDER_HIGHEST.
   std::string order_key{};
+  // Give each room's `member_count` in place of its members.
+  bool omit_members{};
   // Defaults to 100.
   std::int32_t page_size{};
   std::string page_token{};
@@ -1400,6 +1405,7 @@ struct ListRoomsRequest {
     f("compare", m.compare);
     f("order", m.order);
     f("orderKey", m.order_key);
+    f("omitMembers", m.omit_members);
     f("pageSize", m.page_size);
     f("pageToken", m.page_token);
   }
