@@ -87,9 +87,9 @@ func TestLargeRoomsAreListedWholeAndInOrder(t *testing.T) {
 	}
 	n.call(n.root, "InspectService/SearchRooms", obj{"query": "c33"}).has("rooms.0.members.33.playerId", "c33", "examined", "4")
 	n.call(n.root, "RoomService/ListRooms", obj{"order": "ROOM_ORDER_FULLEST", "omitMembers": true}).
-		has("rooms.0.memberCount", "36", "rooms.0.ownerId", "d", "rooms.3.memberCount", "2", "rooms.0.members.0.playerId", "", "rooms.3.members.0.playerId", "")
+		has("rooms.0.memberCount", "36", "rooms.0.ownerId", "d", "rooms.3.memberCount", "2", "rooms.0.members.0.playerId", "<nil>", "rooms.3.members.0.playerId", "<nil>")
 	explain := obj{"playerId": "c33", "omitMembers": true}
-	c := n.call(n.root, "InspectService/ExplainPlayer", explain).has("room.memberCount", "34", "room.members.0.playerId", "", "waitingFor", "start")
+	c := n.call(n.root, "InspectService/ExplainPlayer", explain).has("room.memberCount", "34", "room.members.0.playerId", "<nil>", "waitingFor", "start")
 	n.call(n.login("c"), "RoomService/StartRoom", obj{"roomId": c.str("room.id")}).ok()
 	if got := n.call(n.root, "InspectService/ExplainPlayer", explain).has("room.memberCount", "34").str("summary"); !strings.Contains(got, `"c1"`) {
 		t.Errorf("the summary names nobody who has yet to acknowledge: %s", got)

@@ -80,7 +80,7 @@ func TestSearchAndLookUp(t *testing.T) {
 		}
 	}
 	n.call(n.root, "InspectService/SearchRooms", obj{"query": "saturday"}).has("examined", "3")
-	n.call(n.root, "InstanceService/ListInstances", obj{"matchId": "playing", "omitSeats": true}).has("instances.0.seatCount", "1", "instances.0.seats.0.playerId", "")
+	n.call(n.root, "InstanceService/ListInstances", obj{"matchId": "playing", "omitSeats": true}).has("instances.0.seatCount", "1", "instances.0.seats.0.playerId", "<nil>")
 	n.call(n.root, "InspectService/SearchMatches", obj{"state": "over"}).refused("bad_request", "state")
 
 	for text, want := range map[string][2]string{

@@ -169,9 +169,10 @@ func TestAChangeCostsTheSameInARoomOfAnySize(t *testing.T) {
 	}
 }
 
-// The mirror and the Go client name each field, so a new one needs a line in both.
+// The mirror and the Go client name each field, so a new one needs a line in both. A room's
+// member_count has none, as no pushed room has it.
 func TestDeltasKnowEveryField(t *testing.T) {
-	for message, known := range map[protoreflect.Message]int{new(lobbyv1.Room).ProtoReflect(): 24, new(lobbyv1.Member).ProtoReflect(): 8} {
+	for message, known := range map[protoreflect.Message]int{new(lobbyv1.Room).ProtoReflect(): 25, new(lobbyv1.Member).ProtoReflect(): 8} {
 		if d := message.Descriptor(); d.Fields().Len() != known {
 			t.Errorf("%s has %d fields, and deltas carry %d; see Room.change and client.ApplyDelta", d.Name(), d.Fields().Len(), known)
 		}
