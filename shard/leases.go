@@ -163,21 +163,36 @@ func (r *Replica) Renew(ctx context.Context, renewals []*pb.Renewal) ([]fsm.Row,
 func (t *term) verify(ctx context.Context) error {
 	peers, since := &t.r.network.peers, time.Now()
 	defer peers.rouse()()
-	for {
-		verified := make(chan error, 1)
-		go func() { verified <- t.r.raft.VerifyLeader().Error() }() // Raft may never answer, if it is shutting down.
+	// Raft goes on waiting for as many answers as it needed when asked, though voters have left.
+	recheck := time.Tick(cadence.Beat)
+	for answered := t.askFollowers(); ; {
 		select {
-		case err := <-verified:
-			if err != nil || !t.r.leads(t.number) {
+		case err := <-answered:
+			if answered = nil; err != nil {
 				return ErrNotLeader
 			}
+		case <-recheck:
 		case <-t.ctx.Done():
 			return ErrNotLeader
 		case <-ctx.Done():
 			return ctx.Err()
 		}
-		if peers.followedSince(since, t.r.cfg.Node, t.r.Membership().Voters) {
+		// In this order, so that answers to a later term's requests prove nothing.
+		followed := peers.followedSince(since, t.r.cfg.Node, t.r.Membership().Voters)
+		switch {
+		case !t.r.leads(t.number):
+			return ErrNotLeader
+		case followed:
 			return nil
+		case answered == nil:
+			answered = t.askFollowers()
 		}
 	}
+}
+
+// askFollowers has Raft send heartbeats at once. It may never answer, if it is shutting down.
+func (t *term) askFollowers() <-chan error {
+	answered := make(chan error, 1)
+	go func() { answered <- t.r.raft.VerifyLeader().Error() }()
+	return answered
 }

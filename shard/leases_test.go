@@ -143,3 +143,26 @@ func TestBeatsAloneDoNotProveThatALeaderStillLeads(t *testing.T) {
 		}
 	}
 }
+
+func TestALeaderIsVerifiedByTheVotersThatAreLeft(t *testing.T) {
+	t.Parallel()
+	replicas := openShard(t, func(err error) { t.Error(err) }, "a", "b", "c", "d")
+	setTimeout(replicas, time.Hour)
+	leader, term := replicas[0], replicas[0].term.Load()
+	for _, gone := range replicas[2:] {
+		must(t, gone.Close())
+	}
+	began, verified := time.Now(), make(chan error, 1)
+	go func() { verified <- term.verify(t.Context()) }()
+	eventually(t, "two of the four to have shown that they follow", func() bool {
+		o := leader.network.peers.outlook(replicas[1].cfg.Node)
+		return o.roused && o.asked.Sub(began) > 2*cadence.Beat
+	})
+	if len(verified) > 0 {
+		t.Fatalf("half of the voters were enough: %v", <-verified)
+	}
+
+	must(t, leader.change(remove, replicas[3].cfg.Node))
+	eventually(t, "two of three to be enough", func() bool { return len(verified) > 0 })
+	must(t, <-verified)
+}
