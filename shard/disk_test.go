@@ -10,6 +10,7 @@ import (
 
 	"github.com/hashicorp/raft"
 
+	"github.com/lobbynode/lobbynode/fsm/nodes"
 	"github.com/lobbynode/lobbynode/shard/tally"
 )
 
@@ -83,6 +84,7 @@ func TestTermThatCannotBeSavedIsAStopAndNoPanic(t *testing.T) {
 	for _, follower := range replicas[1:] {
 		follower.writes.failWith(errors.New("no space left"))
 	}
+	setTimeout(replicas, nodes.DefaultElectionTimeout)
 	must(t, replicas[0].Close()) // The others now stand for election.
 	says(t, <-failed, "free some space")
 	eventually(t, "a candidate to stop", func() bool {

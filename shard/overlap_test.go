@@ -29,7 +29,8 @@ type member struct {
 	sent *atomic.Int64
 }
 
-// openShard returns the replicas of a shard, all up to date, of which the first leads.
+// openShard returns the replicas of a shard, all up to date, of which the first leads. Their
+// election timeout is the longest, so that a slow machine does not depose it.
 func openShard(t *testing.T, fail func(error), names ...string) (replicas []member) {
 	log, ports := slog.New(slog.NewTextHandler(t.Output(), nil)), map[string]*transport.Transport{}
 	for _, name := range names {
@@ -66,6 +67,7 @@ func openShard(t *testing.T, fail func(error), names ...string) (replicas []memb
 		}
 		return replicas[0].Status().Leading
 	})
+	setTimeout(replicas, nodes.MaxElectionTimeout)
 	for _, r := range replicas {
 		eventually(t, "a replica to catch up", func() bool { return r.Status().Applied == replicas[0].Status().Applied })
 	}

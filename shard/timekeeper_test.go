@@ -114,7 +114,6 @@ func TestIdleShardIsSilentWhileBeatsFlow(t *testing.T) {
 	awaitSilence(t, leader)
 
 	// As with a release that sends none, Raft's own heartbeats take over.
-	setTimeout(replicas, nodes.MaxElectionTimeout)
 	before := leader.sent.Load()
 	leader.muted.Store(true)
 	eventually(t, "heartbeats", func() bool { return leader.sent.Load() > before+20 })
@@ -136,11 +135,13 @@ func TestIdleShardIsSilentWhileBeatsFlow(t *testing.T) {
 func TestStallOfEveryDiskCausesNoElection(t *testing.T) {
 	replicas := openThree(t)
 	leader, term := replicas[0], replicas[0].raft.CurrentTerm()
+	setTimeout(replicas, nodes.DefaultElectionTimeout)
 	release := stall(t, replicas...)
 	answered := leader.add(t)
 	for _, r := range replicas {
 		eventually(t, "a write to outlast three timeouts", func() bool { return r.disk.Latency() > 3*nodes.DefaultElectionTimeout })
 	}
+	setTimeout(replicas, nodes.MaxElectionTimeout) // The real disks need not finish together.
 	release()
 	must(t, <-answered)
 	if now := leader.raft.CurrentTerm(); now != term {
@@ -171,6 +172,7 @@ func TestLeaderWhoseDiskAloneStallsIsReplacedAfterTheTimeout(t *testing.T) {
 func TestLeaderThatHearsNobodyStepsDown(t *testing.T) {
 	replicas := openThree(t)
 	awaitSilence(t, replicas[0])
+	setTimeout(replicas, nodes.DefaultElectionTimeout)
 	for _, follower := range replicas[1:] {
 		must(t, follower.Close())
 	}
@@ -182,6 +184,7 @@ func TestElectionIsWonThoughEveryWriteOutlastsItsShareOfTheTimeout(t *testing.T)
 	for _, r := range replicas {
 		r.writes.slowBy(nodes.DefaultElectionTimeout * 4 / 5)
 	}
+	setTimeout(replicas, nodes.DefaultElectionTimeout)
 	must(t, replicas[0].Close())
 	eventually(t, "a successor", func() bool { return anyLeads(replicas[1:]) })
 }
@@ -189,7 +192,6 @@ func TestElectionIsWonThoughEveryWriteOutlastsItsShareOfTheTimeout(t *testing.T)
 // A node waits for its requests before it closes its replicas, and by then no timekeeper runs.
 func TestAReplicaThatIsStoppingKeepsNobodyWaitingForACommit(t *testing.T) {
 	replicas := openThree(t)
-	setTimeout(replicas, nodes.MaxElectionTimeout)
 	leader, last := replicas[0], replicas[0].raft.LastIndex()
 	stall(t, replicas[1:]...)
 	var returned atomic.Bool
