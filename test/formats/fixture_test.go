@@ -26,6 +26,7 @@ func fixtureFile(format int, extension string) string {
 	return fmt.Sprintf("testdata/format%d.%s", format, extension)
 }
 
+// fixtureLayout is the one that its cluster was founded with. From format 2, it has then split.
 var fixtureLayout = fsm.Layout{Shards: 2}
 
 type fixture struct {
@@ -61,9 +62,35 @@ func TestFixtureHoldsEveryKindOfEntity(t *testing.T) {
 			t.Errorf("no snapshot has a row like %q; have populate make one, and run make fixture", k[:2])
 		}
 	}
+	// The rules' own tables. Time moves rows between some of them, so the end of a log will do.
+	for what, tables := range map[string]string{
+		"a large room": "rm rM", "a large match": "is iS ip iP mp mP mq mQ qf", "a ban, and an event": "pb 2v 2e",
+		"a fleet's instances": "Fp Fi", "a request in line": "Fl Fw Fo Fe Fn", "builds and game files": "Bb Br Bo Gv",
+	} {
+		for table := range strings.FieldsSeq(tables) {
+			if !slices.ContainsFunc(shards, func(s shardState) bool { return s.Snapshot.Rows[table]+s.End.Rows[table] > 0 }) {
+				t.Errorf("no shard has a row like %q, for %s", table, what)
+			}
+		}
+	}
 	for g, state := range shards {
 		if state.End.Entries <= state.Snapshot.Entries {
 			t.Errorf("shard %d has no entry after its snapshot", g)
+		}
+	}
+}
+
+func TestFixtureHoldsASplit(t *testing.T) {
+	shards, layoutRow := readJSON[fixture](t, fixtureFile(fsm.Format, "json")).Shards, string(fsm.LayoutKey(1)[:2])
+	if want := fixtureLayout.Split().Shards + 1; len(shards) != want {
+		t.Fatalf("it has %d shards, want %d", len(shards), want)
+	}
+	for g, s := range shards {
+		switch child := g > fixtureLayout.Shards; {
+		case s.Forked != child || s.End.Rows[layoutRow] != 1 || child != (s.Snapshot.Rows[layoutRow] == 1):
+			t.Errorf("the split must be in the logs of the first shards, and the snapshots of their children; shard %d has %v", g, s)
+		case child && s.Snapshot.Rows[string(key.PlayerTag.Prefix())] == 0:
+			t.Errorf("shard %d was forked with no player", g)
 		}
 	}
 }
@@ -114,6 +141,8 @@ func openDirectories(t *testing.T, spec rig.Spec, clockStopped, dir string, want
 
 	// Some answers would change once the host had been silent for five seconds, so no time passes until its agent is back.
 	l.check(cmp.Or(os.WriteFile(clockStopped, nil, 0o600), node.Start(), node.WaitReady(l.ctx)))
+	status, err := l.Status(l.ctx)
+	l.check(cmp.Or(err, unless(len(status.GetShards()) == len(want.Shards)-1, "the data shards are %v", status.GetShards())))
 	l.wantAnswers(want.expectations, credentials, "Service/")
 	l.wantRefusals(want.expectations, credentials)
 	if l.match("told-late").FilesState != "" {

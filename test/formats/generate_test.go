@@ -15,6 +15,7 @@ import (
 	"testing"
 	"time"
 
+	"google.golang.org/protobuf/proto"
 	"google.golang.org/protobuf/types/known/timestamppb"
 
 	"github.com/lobbynode/lobbynode/api/lobbyv1"
@@ -29,7 +30,7 @@ func TestWriteFixture(t *testing.T) {
 	l := start(t, rig.Config{Nodes: []rig.Spec{node}, Shards: fixtureLayout.Shards})
 	l.run("Restored.", "backup", "restore", l.save()) // A restore leaves a record.
 	l.run("is now 1s", "nodes", "election-timeout", "1s")
-	_, err := l.AddAgent(l.ctx, rig.Spec{})
+	_, err := l.AddAgent(l.ctx, rig.Spec{Flags: []string{"--region", "eu"}})
 	l.check(err)
 	going := l.addHostOnNotice()
 	s := newScene(l)
@@ -41,14 +42,17 @@ func TestWriteFixture(t *testing.T) {
 	s.pushBuilds(early)
 	s.queueForRole(early)
 	s.gatherLobby(early)
+	s.gatherCrowds(early)
 	s.awaitHostDemand()
 	s.snapshot(fault(faultpoint.SnapshotBytes))
 	s.populate("late")
+	s.run("The cluster has 4 data shards.", "shards", "split")
 	s.run("", "hosts", "drain", going.id, "--within", "100h")
 	s.populateConduct("late")
 	s.pushBuilds("late")
 	s.queueForRole("late")
 	s.gatherLobby("late")
+	s.gatherCrowds("late")
 	server := l.play(unreported, "zed")
 	dir, want := t.TempDir(), fixture{expectations: s.describe()}
 	l.run("Saved", "backup", "save", filepath.Join(dir, "backup"))
@@ -74,7 +78,9 @@ type hostOnNotice struct {
 
 // addHostOnNotice must come before any fleet, so that the host never has a server.
 func (l *lobby) addHostOnNotice() hostOnNotice {
-	agent, err := l.AddAgent(l.ctx, rig.Spec{})
+	agent, err := l.AddAgent(l.ctx, rig.Spec{Flags: []string{
+		"--allow-builds", "--label", "tier=slow", "--machine", "rack-1", "--public-address", "127.0.0.1,going.invalid", "--probe-url", "https://going.invalid/probe",
+	}})
 	l.check(err)
 	l.run("", "hosts", "drain", "--within", "150h", "--data-dir", agent.DataDir, "--key-file", agent.KeyFile)
 	hosts := ask(l, l.Admin.Fleets().ListHosts, &lobbyv1.ListHostsRequest{}).Hosts
@@ -92,10 +98,26 @@ func (s *scene) strand(going hostOnNotice) {
 	})
 }
 
-const weighedMode = `[mode.split]
+// idleModes have the keys that no mode in play has.
+const idleModes = `[mode.split]
 fleets = ['arena', 'warm']
 weights = { arena = 90, warm = 10 }
-team_size = 1
+team_size = 2
+rating = 'elo'
+max_team_gap = 50
+min_team_size = 1
+equal_teams = true
+start_short_after = '30s'
+next_region_after = '10s'
+gather = '1s'
+abandon_cooldown = ['5m']
+[mode.squads]
+fleets = ['arena']
+teams = 4
+team_size = 2
+min_players = 4
+fill_teams_first = true
+start_short_after = '30s'
 `
 
 // logins are never asked, and would find nothing listening.
@@ -111,14 +133,24 @@ api_key = '00000000000000000000000000000000'
 api_url = 'http://127.0.0.1:1'
 `
 
-// sizedFleet has every key that sizes a pool, and suits no host.
+// sizedFleet has every key that sizes a pool, and those that no running fleet has. It suits no host.
 const sizedFleet = `[fleet.sized]
 command = ['$STUNT']
 warm_pool = 'auto'
 warm_min = 1
 host_labels.tier = 'fast'
 region.eu = { warm_pool = '20%', max_instances = 2 }
-schedule = [{ cron = '0 18 * * *', zone = 'Europe/Berlin', for = '4h', warm_min = 2 }]
+region.us = { warm_pool = 1 }
+schedule = [{ cron = '0 18 * * *', zone = 'Europe/Berlin', for = '4h', warm_min = 2, region = 'eu' }]
+workdir = 'private'
+writable = ['cfg/*']
+collect = ['replays/*.dem']
+collect_limit = '1MiB'
+collect_log = false
+auto_rollback = false
+stop_signal = 'INT'
+stop_command = 'quit'
+stdin = 'tty'
 `
 
 // awaitHostDemand returns once the planner has stored its first figures.
@@ -131,6 +163,13 @@ func (s *scene) awaitHostDemand() {
 	})
 }
 
+const lobbyKeys = `[lobby]
+max_rooms = 1000
+file_storage = '1GiB'
+file_retention = '12h'
+host_headroom = '50%'
+host_shrink_delay = '1h'`
+
 // pushBuilds leaves a build that a fleet wants, the name of one that was removed, and one that was rolled back.
 func (s *scene) pushBuilds(era string) {
 	dir := s.t.TempDir()
@@ -138,8 +177,9 @@ func (s *scene) pushBuilds(era string) {
 	s.run("Pushed", "builds", "push", dir, "--name", era)
 	s.run("Pushed", "builds", "push", dir, "--name", "removed-"+era)
 	s.run("Removed", "builds", "remove", "removed-"+era)
-	s.applySceneGame("[lobby]", "[lobby]\nmax_rooms = 1000", "[fleet.warm]", heroes+logins+sizedFleet+weighedMode+
-		"[fleet.pushed]\nbuild = '"+era+"'\ncommand = ['server']\n[fleet.warm]\nenv.ERA = '"+era+"'")
+	s.applySceneGame("[lobby]", lobbyKeys, "fleets = ['none']", "fleets = ['none', 'sized']",
+		"[fleet.warm]", heroes+logins+sizedFleet+idleModes+crowdMode+
+			"[fleet.pushed]\nbuild = '"+era+"'\ncommand = ['server']\n[fleet.warm]\nenv.ERA = '"+era+"'")
 	ask(s.lobby, s.Admin.Fleets().RollBackFleet, &lobbyv1.RollBackFleetRequest{Name: "warm"})
 	s.questions = append(s.questions, "admin BuildService/ListBuilds {}", "admin ClusterService/GetGame {}", "admin ClusterService/ListGameVersions {}")
 }
@@ -155,7 +195,7 @@ func (s *scene) populateConduct(era string) {
 	ask(s.lobby, s.Admin.Sessions().BanPlayer, &lobbyv1.BanPlayerRequest{
 		PlayerId: "banned-" + era, Scope: lobbyv1.BanScope_BAN_SCOPE_QUEUES, Until: timestamppb.New(time.Now().AddDate(90, 0, 0)), Reason: "rude",
 	})
-	ask(s.lobby, s.Admin.Sessions().NotifyPlayer, &lobbyv1.NotifyPlayerRequest{PlayerId: "banned-" + era, Subject: "warning"})
+	ask(s.lobby, s.Admin.Sessions().NotifyPlayer, &lobbyv1.NotifyPlayerRequest{PlayerId: "banned-" + era, Subject: "warning", Text: "Be kind."})
 	s.refuse(fmt.Sprintf(`decliner-%s RoomService/QuickPlay {"mode":"ranked"}`, era), "cooldown")
 	s.refuse(fmt.Sprintf(`banned-%s RoomService/QuickPlay {"mode":"ranked"}`, era), "player_banned")
 }
@@ -202,6 +242,67 @@ func (s *scene) gatherLobby(era string) {
 	ask(s.lobby, invite("busy").Rooms().DeclineInvitation, &lobbyv1.DeclineInvitationRequest{RoomId: id})
 	ask(s.lobby, invite("fan").Rooms().AcceptInvitation, &lobbyv1.AcceptInvitationRequest{RoomId: id, Spectator: true})
 	ask(s.lobby, host.Rooms().ShuffleTeams, &lobbyv1.ShuffleTeamsRequest{RoomId: id})
+}
+
+// crowd is one more than a list keeps in its entity's own row.
+const crowd = 33
+
+// crowdMode has a pool that is large enough to lend its servers.
+const crowdMode = `[fleet.lender]
+command = ['$STUNT']
+transport = 'tcp'
+warm_pool = 6
+max_instances = 16
+warm_cooldown = '0s'
+reservation_timeout = '24h'
+memory = '128MiB'
+cpu = 0.01
+ports.query = {}
+ports.admin = { public = false }
+[mode.crowd]
+fleets = ['lender']
+teams = 1
+team_size = 33
+spectators = 1
+backfill = true
+equal_attributes = ['era']
+avoid = 'blocked'
+common = ['maps']
+pass = ['era', 'hat']
+`
+
+// gatherCrowds leaves a room and a match whose lists are in sub-rows, and servers on loan. The match has a
+// spectator and a player who was removed, and is closed to newcomers.
+func (s *scene) gatherCrowds(era string) {
+	login := func(role string, n int) *client.Client {
+		c, err := s.Admin.Login(s.ctx, &lobbyv1.LoginRequest{PlayerId: fmt.Sprint(role, n, "-", era), Attributes: client.Attributes(map[string]string{"era": era})})
+		s.check(err)
+		return c
+	}
+	awaitPool := func() {
+		s.eventually(func() error {
+			fleets := ask(s.lobby, s.Admin.Fleets().ListFleets, &lobbyv1.ListFleetsRequest{}).Fleets
+			return unless(slices.ContainsFunc(fleets, func(f *lobbyv1.Fleet) bool { return f.Name == "lender" && f.Idle == f.WarmPool }), "the fleets are %v", fleets)
+		})
+	}
+	awaitPool()
+	hall := ask(s.lobby, s.player("usher", era).Rooms().CreateRoom, &lobbyv1.CreateRoomRequest{Capacity: crowd}).Room.Id
+	racer := s.player("racer", era)
+	play := &lobbyv1.QuickPlayRequest{Mode: "crowd", Member: &lobbyv1.MemberOptions{
+		Metadata: map[string]string{"hat": "red"}, Preferences: client.Attributes(map[string][]string{"maps": {"mesa"}}),
+	}}
+	for n := range crowd - 1 {
+		ask(s.lobby, login("visitor", n).Rooms().JoinRoom, &lobbyv1.JoinRoomRequest{RoomId: hall})
+		ask(s.lobby, login("racer", n).Rooms().QuickPlay, proto.CloneOf(play))
+	}
+	ask(s.lobby, racer.Rooms().QuickPlay, play)
+	ticket := s.awaitTicket(racer)
+	s.connect(ticket)
+	ask(s.lobby, s.Admin.Instances().CreateJoinToken, &lobbyv1.CreateJoinTokenRequest{InstanceId: ticket.InstanceId, PlayerId: "watcher-" + era, Role: "spectator"})
+	ask(s.lobby, s.Admin.Instances().SetNewcomers, &lobbyv1.SetNewcomersRequest{InstanceId: ticket.InstanceId, Closed: true})
+	ask(s.lobby, s.Admin.Instances().ReleaseSlots, &lobbyv1.ReleaseSlotsRequest{InstanceId: ticket.InstanceId, PlayerIds: []string{"racer0-" + era}})
+	awaitPool()
+	s.questions = append(s.questions, fmt.Sprintf(`admin RoomService/GetRoom {"roomId":%q}`, hall), fmt.Sprintf(`admin InstanceService/GetInstance {"instanceId":%q}`, ticket.InstanceId))
 }
 
 // snapshot has every shard take one, by making any growth of its log enough.

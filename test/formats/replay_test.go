@@ -5,6 +5,7 @@ import (
 	"hash/crc32"
 	"io"
 	"path/filepath"
+	"reflect"
 
 	"github.com/hashicorp/raft"
 	raftboltdb "github.com/hashicorp/raft-boltdb/v2"
@@ -16,7 +17,11 @@ import (
 )
 
 // A shardState is a replica as its snapshot has it, and at the end of its log.
-type shardState struct{ Snapshot, End position }
+type shardState struct {
+	Snapshot, End position
+	// Forked says that its parent's log has the entry that made it.
+	Forked bool `json:",omitempty"`
+}
 
 type position struct {
 	Entries uint64
@@ -35,16 +40,22 @@ func positionOf(m *fsm.Machine) position {
 }
 
 // replay runs a stopped node's files through this build's rules. Unlike a running
-// node it adds no entry of its own, so the outcome is exact.
-func (l *lobby) replay(dataDir string, layout fsm.Layout) (shards []shardState) {
+// node it adds no entry of its own, so the outcome is exact. A shard that its parent's log
+// forks must come out as its own first snapshot has it.
+func (l *lobby) replay(dataDir string, founded fsm.Layout) (shards []shardState) {
 	l.t.Helper()
-	for _, g := range layout.All() {
-		dir, m := replicaDir(dataDir, g), fsm.New(rules.New(), layout, g)
+	layout, forks := founded, map[fsm.Shard]position{}
+	for g := fsm.Control; int(g) <= layout.Shards; g++ {
+		dir, m := replicaDir(dataDir, g), fsm.New(rules.New(), founded, g)
 		index := l.loadSnapshot(dir, m)
 		l.check(unless(index > 0, "%s has no snapshot", dir))
 		snapshot := positionOf(m)
-		l.applyLog(dir, index+1, m)
-		shards = append(shards, shardState{snapshot, positionOf(m)})
+		fork, forked := forks[g]
+		l.check(unless(!forked || reflect.DeepEqual(fork, snapshot), "shard %d was forked as\n%v\nand its snapshot has\n%v", g, fork, snapshot))
+		for _, child := range l.applyLog(dir, index+1, m) {
+			forks[child.Shard()] = positionOf(child)
+		}
+		shards, layout = append(shards, shardState{snapshot, positionOf(m), forked}), m.Layout()
 	}
 	return shards
 }
@@ -71,7 +82,8 @@ func (l *lobby) loadSnapshot(dir string, m *fsm.Machine) (index uint64) {
 	return list[0].Index
 }
 
-func (l *lobby) applyLog(dir string, from uint64, m *fsm.Machine) {
+// applyLog returns the shards that it has forked.
+func (l *lobby) applyLog(dir string, from uint64, m *fsm.Machine) (children []*fsm.Machine) {
 	l.t.Helper()
 	store, err := raftboltdb.NewBoltStore(filepath.Join(dir, "raft.db"))
 	l.check(err)
@@ -92,7 +104,11 @@ func (l *lobby) applyLog(dir string, from uint64, m *fsm.Machine) {
 		for _, e := range effects.Events {
 			l.check(unless(e.Name != fsm.EventFault, "%s: entry %d: %v", dir, i, e))
 		}
+		if effects.Child != nil {
+			children = append(children, effects.Child)
+		}
 	}
+	return children
 }
 
 // latestSnapshot returns its directory, or "" if the replica has no whole snapshot.
