@@ -102,7 +102,8 @@ func (i *instance) publishVacancies() {
 			left -= v.Free[team]
 		}
 	}
-	if told := i.Play.Told; told == nil || told.Filled != v.Filled || told.Region != v.Region || !slices.Equal(told.Free, v.Free) {
+	newOccupants := i.Allocation.FromQueue.ListsOccupants && i.seats.TeamsChanged() && hasPlaces(v)
+	if told := i.Play.Told; told == nil || newOccupants || told.Filled != v.Filled || told.Region != v.Region || !slices.Equal(told.Free, v.Free) {
 		i.Play.Told, v = v, i.withOccupants(v)
 		queue := key.Queue(i.Allocation.Mode, i.Allocation.FromQueue.Partition)
 		if hasPlaces(told) && hasPlaces(v) { // The queue counts off those whom it sends, and can go on.

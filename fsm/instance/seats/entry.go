@@ -69,6 +69,7 @@ func (t *Table) Enter(e Entry, player string) *pb.Seat {
 	s := t.record(player)
 	t.tally(s, -1)
 	team := t.teamFor(s, e)
+	t.teamsChanged = t.teamsChanged || onTeam(s) == e.Spectator || onTeam(s) && team != s.Team
 	s.TeamNamed = e.Way == ByBackend && e.Team != nil || s.TeamNamed && team == s.Team
 	s.Listed = s.Listed && !s.TurnedAway && team == s.Team && e.Spectator == s.Spectator
 	if e.Way != ByQueue && Offered(s) { // The match would list them only once their room had accepted.

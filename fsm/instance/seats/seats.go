@@ -46,6 +46,8 @@ type Table struct {
 	dropped []string
 	// departed collects the seats whose visits have ended.
 	departed []*pb.Seat
+	// teamsChanged is set once a player has joined or left a team.
+	teamsChanged bool
 	// thinned collects the parties that may have lost their last seat.
 	thinned map[attempt]bool
 }
@@ -59,6 +61,11 @@ func Open(tx *fsm.Tx, inst *pb.Instance) *Table {
 
 // Taken counts the seats that are not gone.
 func (t *Table) Taken() int { return t.seated }
+
+// TeamsChanged reports whether the step has changed who is on any team, which counts can hide.
+func (t *Table) TeamsChanged() bool { return t.teamsChanged }
+
+func onTeam(s *pb.Seat) bool { return s.State != gone && !s.Spectator }
 
 // Of returns the player's record, live or gone, or nil.
 func (t *Table) Of(player string) *pb.Seat {
@@ -191,6 +198,7 @@ func (t *Table) Hold(s *pb.Seat, window, age int64) {
 // have been told that its cancel came in time.
 func (t *Table) free(s *pb.Seat) {
 	t.depart(s, reasons.MatchEnded, 0) // Any other reason has been given.
+	t.teamsChanged = t.teamsChanged || onTeam(s)
 	t.tally(s, -1)
 	if Offered(s) {
 		s.TurnedAway = s.Generation == 0 && !s.Played && !s.Abandoned
