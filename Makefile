@@ -161,7 +161,7 @@ bench-sockets:
 	go test -count=1 -timeout 30m -v -run TestSocketsFollowTheNodes ./test/e2e -sockets 10000 $(ARGS)
 
 bench-pools:
-	go test -count=1 -timeout 30m -v -run TestJudging ./test/demand -judge
+	go test -count=1 -timeout 30m -v -run 'TestJudging|Bound' ./test/demand -judge
 
 bench-builds:
 	go test -count=1 -timeout 30m -v -tags bench -run TestBuilds ./test/bench $(ARGS)

@@ -8,14 +8,20 @@ import (
 )
 
 const (
-	// memory is how far back the steady rate of matches looks. A longer one is less noisy, and
-	// further behind a morning's rise.
+	// memory is how long counts are kept.
 	memory = 10 * time.Minute
+	// smoothing is how slowly the usual rate forgets. Longer is less noisy, and later to see that
+	// an evening's rise has ended.
+	smoothing = 32 * time.Minute
 	// shortestSpan is the first of the doubling spans that are searched for a surge.
 	shortestSpan = 2500 * time.Millisecond
-	// surprise is the log of how much likelier a span's matches must be at their own rate than at
-	// the steady one, for them to be a surge.
-	surprise = 9
+	// surprise is the log of how much likelier a long span's matches must be at their own rate than
+	// at the usual one, for them to be a surge.
+	surprise = 5
+	// A span under longSpan needs more surprise, by wariness for each factor of e. There are more of
+	// them for chance to fill, and a mistake is multiplied up to a whole start-up time.
+	longSpan = 80 * time.Second
+	wariness = 2.5
 	// doubt is how many standard deviations of a count are put down to chance.
 	doubt = 2
 	// fewestInSurge keeps two matches on a quiet night from being taken for one.
@@ -28,6 +34,9 @@ type demand struct {
 	counts []count
 	// prior is the rate that is assumed for the time before the first count.
 	prior float64
+	// usual is the matches a second as of `at`, and trend is how much that grows in a second.
+	usual, trend float64
+	at           time.Duration
 }
 
 type count struct {
@@ -35,11 +44,38 @@ type count struct {
 	total uint64
 }
 
+// newDemand begins a history with a running total, and the rate that is assumed until then.
+func newDemand(now time.Duration, total uint64, prior float64) demand {
+	return demand{counts: []count{{now, total}}, prior: prior, usual: prior, at: now}
+}
+
+func (d *demand) total() uint64 { return d.counts[len(d.counts)-1].total }
+
 func (d *demand) record(now time.Duration, total uint64) {
-	if n := len(d.counts); n == 0 || d.counts[n-1].total != total {
+	matches := total - d.total()
+	if matches > 0 {
 		d.counts = append(d.counts, count{now, total})
 	}
 	d.counts = d.counts[max(d.lastBy(now-memory), 0):]
+	d.smooth(now, float64(matches))
+}
+
+// smooth moves the usual rate on by Holt's method, which follows a slope without lagging, and so
+// can average over far more matches than a plain window. It is slow to follow a step, so the
+// rate is also kept within chance of the latest counts, and closest from below.
+func (d *demand) smooth(now time.Duration, matches float64) {
+	passed := (now - d.at).Seconds()
+	over := max(smoothing.Seconds(), 2*passed) // Or a long pause would overshoot.
+	unforeseen := matches - d.usual*passed
+	usual := max(d.usual+d.trend*passed+2*unforeseen/over, 0)
+
+	allowing := func(span time.Duration, deviations float64) float64 {
+		return (d.within(now, span) + deviations*math.Sqrt(usual*span.Seconds()+0.25)) / span.Seconds()
+	}
+	d.at, d.usual = now, min(max(usual, allowing(memory/2, -1.5)), allowing(memory, doubt))
+	// The fall from a rush would otherwise be held against a quiet night for hours.
+	steepest := d.usual / (2 * over)
+	d.trend = min(max(d.trend+unforeseen/(over*over), -steepest), steepest)
 }
 
 // lastBy returns the index of the last count that was made by some time, or -1.
@@ -50,49 +86,35 @@ func (d *demand) lastBy(t time.Duration) int {
 
 // within returns the number of matches in the span that ends now.
 func (d *demand) within(now, span time.Duration) float64 {
-	last := d.counts[len(d.counts)-1]
 	if i := d.lastBy(now - span); i >= 0 {
-		return float64(last.total - d.counts[i].total)
+		return float64(d.total() - d.counts[i].total)
 	}
 	first := d.counts[0]
-	return float64(last.total-first.total) + d.prior*(first.at-(now-span)).Seconds()
+	return float64(d.total()-first.total) + d.prior*(first.at-(now-span)).Seconds()
 }
 
-// steady returns the matches a second of the last ten minutes.
-func (d *demand) steady(now time.Duration) float64 { return d.within(now, memory) / memory.Seconds() }
+// mean returns the matches a second of the last ten minutes.
+func (d *demand) mean(now time.Duration) float64 { return d.within(now, memory) / memory.Seconds() }
 
-// expected returns the matches a second to prepare for, some time ahead. That is the steady rate,
-// unless a shorter span has had more matches than chance explains.
-func (d *demand) expected(now, ahead time.Duration) (rate float64, surging bool) {
-	steady := d.steady(now)
-	rate = steady
+// surge reports whether some span has had more matches than chance explains, and if so the matches
+// a second to prepare for, some time ahead.
+func (d *demand) surge(now, ahead time.Duration) (rate float64, surging bool) {
 	for span := shortestSpan; span < memory; span *= 2 {
-		n, usual := d.within(now, span), steady*span.Seconds()
-		if n < fewestInSurge || n <= usual || n*math.Log(n/usual)-(n-usual) < surprise {
+		n, usual := d.within(now, span), d.usual*span.Seconds()
+		if n < fewestInSurge || n <= usual {
+			continue
+		}
+		if n*math.Log(n/usual)-(n-usual) < surprise+wariness*max(math.Log(longSpan.Seconds()/span.Seconds()), 0) {
 			continue
 		}
 		// The highest of several spans flatters, so each is taken at the low end of its error.
 		surge := (n - doubt*math.Sqrt(n)) / span.Seconds()
 		// What has risen since the span before, by more than chance, goes on rising.
-		if before := d.within(now, min(2*span, memory)) - n; span >= ahead/2 && 2*span <= memory {
+		if before := d.within(now, min(2*span, memory)) - n; span >= min(ahead, longSpan) && 2*span <= memory {
 			rise := max(n-before-doubt*math.Sqrt(n+before), 0) / span.Seconds()
 			surge += rise * min(0.5+ahead.Seconds()/span.Seconds(), 2)
 		}
 		rate, surging = max(rate, surge), true
 	}
 	return rate, surging
-}
-
-// ServersFor returns the smallest pool that leaves at most some share of matches cold, when
-// `load` of them come, at random, in the time that a server takes to start.
-//
-// A claim is replaced at once, and a match that finds nothing idle starts a server of its own. So
-// each place in the pool is a line of a telephone exchange, engaged for one start-up by every
-// call that gets it, and the share of calls that are lost is Erlang's B formula.
-func ServersFor(load, cold float64, most int32) (n int32) {
-	for lost := 1.0; lost > cold && n < most; {
-		n++
-		lost = load * lost / (float64(n) + load*lost)
-	}
-	return n
 }

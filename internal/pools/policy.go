@@ -21,8 +21,6 @@ import (
 const Interval = time.Second
 
 const (
-	// coldShare is what "auto" aims at. It is under one in a hundred, as no rate is known exactly.
-	coldShare = 0.007
 	// patience is how long a pool must have been too large before each step down.
 	patience = time.Minute
 	// shareEvery is the least time between two moves of a fixed pool.
@@ -68,7 +66,8 @@ func (p *Policy) Advise(f *pb.Fleet, now time.Duration, wall time.Time) (changed
 	}
 	p.observe(f, now)
 	shares, startup := p.shares(f, now), time.Duration(f.StartupTime())
-	for _, pool := range f.Pools {
+	usual := p.usualSizes(f, startup)
+	for i, pool := range f.Pools {
 		if !pool.Hosted { // Its advice stays for when its hosts are back.
 			continue
 		}
@@ -76,7 +75,7 @@ func (p *Policy) Advise(f *pb.Fleet, now time.Duration, wall time.Time) (changed
 		switch want := settings.PoolSize(f.Settings, pool.Region); {
 		case want.GetAuto():
 			var needed int32
-			needed, rate = r.need(now, startup, f.Settings.MaxInstances)
+			needed, rate = r.need(now, startup, usual[i], f.Settings.MaxInstances)
 			size = r.follow(now, want, size, needed)
 		case want.GetPercent() > 0:
 			size = r.follow(now, want, size, (f.In(pool.Region).Busy*want.Percent+99)/100)
@@ -88,7 +87,7 @@ func (p *Policy) Advise(f *pb.Fleet, now time.Duration, wall time.Time) (changed
 		}
 		scheduled := p.scheduled(pool.Region, wall, startup)
 		if size != pool.Advice.GetSize() || scheduled != pool.Advice.GetScheduled() {
-			perHour := math.Round(min(max(rate, r.steady(now))*3600, math.MaxInt32))
+			perHour := math.Round(min(max(rate, r.usual)*3600, math.MaxInt32))
 			changed = append(changed, &pb.Advice{Region: pool.Region, Size: size, Scheduled: scheduled, MatchesPerHour: int32(perHour)})
 		}
 	}
@@ -106,9 +105,9 @@ func (p *Policy) observe(f *pb.Fleet, now time.Duration) {
 	}
 	for _, pool := range f.Pools {
 		r, total := p.regions[pool.Region], pool.WarmStarts+pool.ColdStarts
-		if r == nil || total < r.counts[len(r.counts)-1].total { // The pool may have gone and come back.
-			r = &region{size: settings.PoolSize(f.Settings, pool.Region), since: now}
-			r.prior = float64(pool.Advice.GetMatchesPerHour()) / 3600
+		if r == nil || total < r.total() { // The pool may have gone and come back.
+			prior := float64(pool.Advice.GetMatchesPerHour()) / 3600
+			r = &region{demand: newDemand(now, total, prior), size: settings.PoolSize(f.Settings, pool.Region), since: now}
 			p.regions[pool.Region] = r
 		}
 		r.record(now, total)
@@ -118,19 +117,39 @@ func (p *Policy) observe(f *pb.Fleet, now time.Duration) {
 	}
 }
 
-// need returns the pool that "auto" calls for, and the matches a second that it is for.
-func (r *region) need(now, startup time.Duration, most int32) (servers int32, rate float64) {
-	rate, surging := r.expected(now, startup)
-	servers = ServersFor(rate*startup.Seconds(), coldShare, most)
+// usualSizes returns, for each of a fleet's pools, what "auto" calls for at its usual rate.
+func (p *Policy) usualSizes(f *pb.Fleet, startup time.Duration) []int32 {
+	loads := make([]float64, len(f.Pools))
+	for i, pool := range f.Pools {
+		if pool.Hosted && settings.PoolSize(f.Settings, pool.Region).GetAuto() {
+			loads[i] = min(p.regions[pool.Region].usual*startup.Seconds(), float64(f.Settings.MaxInstances))
+		}
+	}
+	return sizesFor(loads)
+}
+
+// need raises a pool's usual size for surges, and returns the matches a second that it is then for.
+func (r *region) need(now, startup time.Duration, usual, most int32) (servers int32, rate float64) {
+	surge, surging := r.surge(now, startup)
 	var peak int32
 	if surging {
 		peak = int32(min(r.within(now, min(startup, memory)), float64(most)))
 		r.surges.record(now, peak)
 	}
-	if peak = max(peak, r.surges.recurring(now)); peak > servers && startup > 0 {
-		return peak, float64(peak) / startup.Seconds()
+	recurring := r.surges.recurring(now)
+	// A burst like the last ones will be over before any more servers are ready.
+	if float64(peak) <= alike*float64(recurring) {
+		surge = 0
 	}
-	return servers, rate
+	servers, rate = usual, r.usual
+	if r.surges.within(now, memory) { // The usual rate may not have caught up yet.
+		rate = max(surge, r.mean(now))
+		servers = max(servers, smallest(min(rate*startup.Seconds(), float64(most)), surgeColdShare).size)
+	}
+	if peak = max(peak, recurring); peak > servers && startup > 0 {
+		servers, rate = peak, float64(peak)/startup.Seconds()
+	}
+	return min(servers, most), rate
 }
 
 // follow returns a pool's next size. It grows at once, and sheds half of what it has not needed

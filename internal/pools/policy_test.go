@@ -1,6 +1,8 @@
 package pools
 
 import (
+	"math"
+	"math/rand/v2"
 	"testing"
 	"time"
 
@@ -44,26 +46,78 @@ func between(t *testing.T, what string, got, low, high int32) {
 	}
 }
 
-func TestServersForAgreesWithErlangsTable(t *testing.T) {
-	for load, want := range map[float64]int32{1: 5, 10: 18, 100: 117} {
-		between(t, "at 1%", ServersFor(load, 0.01, 1000), want, want)
+func TestSizesAgreeWithErlangsTable(t *testing.T) {
+	for load, want := range map[float64]int32{0: 1, 1: 5, 10: 18, 100: 117} {
+		between(t, "at 1%", smallest(load, 0.01).size, want, want)
 	}
-	between(t, "capped", ServersFor(1e9, 0.01, 50), 50, 50)
+}
+
+func TestServersGoWhereTheySaveMost(t *testing.T) {
+	rng := rand.New(rand.NewPCG(1, 2))
+	var together, apart int32
+	for range 1000 {
+		loads := make([]float64, 1+rng.IntN(5))
+		for i := range loads {
+			loads[i] = math.Pow(10, 4*rng.Float64()-2)
+		}
+		var matches, cold float64
+		var spare int32
+		for i, size := range sizesFor(loads) {
+			f := smallest(loads[i], worstColdShare)
+			if size < f.size {
+				t.Fatalf("with loads %v, region %d has only %d", loads, i, size)
+			}
+			for f.size < size {
+				f = f.grown()
+			}
+			alone := smallest(loads[i], coldShare).size
+			matches, cold, spare = matches+f.load, cold+f.cold, spare+alone-size
+			together, apart = together+size, apart+alone
+		}
+		if cold > coldShare*matches || spare < 0 {
+			t.Fatalf("with loads %v, %.2f%% are cold, and %d servers are saved", loads, 100*cold/matches, spare)
+		}
+	}
+	if together >= apart {
+		t.Errorf("%d servers, against %d with the same chance in each region", together, apart)
+	}
+}
+
+func TestTheUsualRateKeepsUp(t *testing.T) {
+	for name, rate := range map[string]func(hour float64) float64{
+		"with a rise":  func(h float64) float64 { return 0.1 + 0.1*h },
+		"with a fall":  func(h float64) float64 { return 0.6 - 0.1*h },
+		"after a rush": func(h float64) float64 { return 0.02 + 5*max(1-math.Floor(h), 0) },
+	} {
+		d, total := newDemand(0, 0, 0), 0.0
+		for now := time.Duration(0); now < 4*time.Hour; now += Interval {
+			total += rate(now.Hours())
+			d.record(now, uint64(total))
+		}
+		if math.Abs(d.usual/rate(4)-1) > 0.03 {
+			t.Errorf("%s: %.4f a second, want %.4f", name, d.usual, rate(4))
+		}
+	}
+}
+
+func TestAutoStopsAtMaxInstances(t *testing.T) {
+	between(t, "in a flood", auto().run(time.Minute, 1e12).Size, 1000, 1000)
 }
 
 func TestAutoGrowsAtOnceAndShrinksSlowly(t *testing.T) {
 	b := auto()
 	between(t, "with no matches", b.run(time.Minute, 0).Size, 1, 1)
 	between(t, "10 s into a rush", b.run(10*time.Second, 2).Size, 20, 60)
-	between(t, "once it is steady", b.run(20*time.Minute, 2).Size, 30, 33)
+	between(t, "once it is steady", b.run(time.Hour, 2).Size, 30, 33)
 	between(t, "the other region", b.fleet.Pools[1].Advice.Size, 1, 1)
 	between(t, "a minute after", b.run(time.Minute, 0).Size, 28, 33)
-	between(t, "20 minutes after", b.run(20*time.Minute, 0).Size, 1, 1)
+	between(t, "20 minutes after", b.run(20*time.Minute, 0).Size, 1, 2)
+	between(t, "an hour after", b.run(40*time.Minute, 0).Size, 1, 1)
 }
 
 func TestTheNextLeaderCarriesOn(t *testing.T) {
 	b := auto()
-	size := b.run(20*time.Minute, 2).Size
+	size := b.run(3*time.Hour, 2).Size
 	b.Policy, b.now = Policy{}, 0
 	for range 15 {
 		between(t, "after a failover", b.run(time.Minute, 2).Size, size-1, size+1)
@@ -74,10 +128,11 @@ func TestOnlyBurstsThatRecurAreExpected(t *testing.T) {
 	b := auto()
 	b.run(time.Minute, 0)
 	b.run(10*time.Second, 5)
-	between(t, "after one", b.run(20*time.Minute, 0).Size, 1, 1)
+	between(t, "after one", b.run(20*time.Minute, 0).Size, 1, 2)
 	b.run(10*time.Second, 5)
 	between(t, "after two", b.run(20*time.Minute, 0).Size, 50, 50)
-	between(t, "an hour on", b.run(time.Hour, 0).Size, 1, 1)
+	between(t, "in a third", b.run(10*time.Second, 5).Size, 50, 50)
+	between(t, "an hour on", b.run(70*time.Minute, 0).Size, 1, 1)
 }
 
 func TestAPercentageIsRoundedUp(t *testing.T) {

@@ -10,6 +10,8 @@ const (
 	surgeGap = 2 * time.Minute
 	// surgeMemory is how long a surge is taken as a sign of more.
 	surgeMemory = time.Hour
+	// alike is how many times the size of those that recur a surge can be, and still be one of them.
+	alike = 1.2
 )
 
 // surges are one pool's recent ones, the latest last. A burst can be over before any server that
@@ -28,6 +30,11 @@ func (s *surges) record(now time.Duration, servers int32) {
 	}
 	last := &(*s)[len(*s)-1]
 	last.until, last.servers = now, max(last.servers, servers)
+}
+
+// within reports whether there has been a surge in the span that ends now.
+func (s *surges) within(now, span time.Duration) bool {
+	return len(*s) > 0 && now-(*s)[len(*s)-1].until < span
 }
 
 // recurring returns the largest pool that two surges have needed. One alone says nothing of the next.

@@ -1,7 +1,6 @@
 package demand
 
 import (
-	"math"
 	"math/rand/v2"
 	"slices"
 	"time"
@@ -44,10 +43,12 @@ type score struct {
 	idle          time.Duration
 	// writes counts the advice that went into the log.
 	writes int
+	// unused is the time that servers took to start, which were then stopped without a match.
+	unused time.Duration
 }
 
 func (s score) plus(o score) score {
-	return score{s.matches + o.matches, s.cold + o.cold, s.idle + o.idle, s.writes + o.writes}
+	return score{s.matches + o.matches, s.cold + o.cold, s.idle + o.idle, s.writes + o.writes, s.unused + o.unused}
 }
 
 func (s score) warm() float64 { return 100 * (1 - float64(s.cold)/float64(s.matches)) }
@@ -102,7 +103,9 @@ func (p *pool) resize(now time.Duration, target int32) {
 		p.ready = slices.Insert(p.ready, i, now+took)
 	}
 	for len(p.ready) > int(target) && p.ready[target] <= now {
-		p.take(now)
+		if p.take(now); now >= leadIn {
+			p.unused += p.startup
+		}
 	}
 }
 
@@ -210,28 +213,15 @@ func (t *trial) bestPercentage(cold int) score {
 	return s
 }
 
-// told returns how a pool does as well that is told the true rate, and has only chance to allow for.
-func (t *trial) told(cold int) score {
-	_, s := least(cold, func(n int32) (sum score) {
-		share := 0.2 * math.Pow(0.9, float64(n))
-		for r := range t.regions {
-			p := t.pool(r)
-			for now := time.Duration(0); now < t.length; now += 10 * time.Second {
-				p.advance(now)
-				p.resize(now, pools.ServersFor(t.rate(r, now+t.startup)*t.startup.Seconds(), share, 100_000))
-			}
-			sum = sum.plus(p.finish(t.length))
-		}
-		return sum
-	})
-	return s
-}
-
-// least searches for the smallest setting that leaves at most so many matches cold.
+// least searches for the smallest setting that leaves at most so many matches cold. If none
+// does, the score has more.
 func least(cold int, play func(int32) score) (int32, score) {
 	low, high := int32(0), int32(16)
 	best := play(high)
 	for best.cold > cold {
+		if high >= 1<<14 {
+			return high, best
+		}
 		low, high = high, 2*high
 		best = play(high)
 	}
