@@ -8,7 +8,7 @@ import (
 )
 
 const (
-	// After a burst that covers a small match, an instance's comings and goings are stored this often.
+	// After a burst that covers a small match, an instance's comings and goings are stored and reported this often.
 	gatherFor   = 50 * time.Millisecond
 	gatherBurst = 32 * gatherFor
 	// mostGathered lines are stored at once, so that the cluster's count of free seats is never far out.
@@ -17,15 +17,15 @@ const (
 	gatherRespite = time.Second
 )
 
-// A gatherer lets the comings and goings of a busy instance share a write, and so a report
-// and the cluster's commit of it. Until then they are not acknowledged, so none can be lost.
+// A gatherer lets the comings and goings of a busy instance share a write, and a report with
+// the cluster's commit of it. Until they are written they are not acknowledged, so none can be lost.
 type gatherer struct {
 	rec  *record.Record
 	loop *loop.Loop
 
-	paidAt    time.Time // when all the writes so far are within the rate
-	gathering bool
-	resumeAt  time.Time
+	writes, reports pace
+	gathering       bool
+	resumeAt        time.Time
 }
 
 // waits reports whether this turn's write is left to a later one.
@@ -34,18 +34,28 @@ func (g *gatherer) waits(now time.Time) bool {
 	gathered := g.gathering
 	switch g.gathering = false; {
 	case !g.rec.Unsaved() || g.rec.Pressing() || !unhurried || held >= g.most() || now.Before(g.resumeAt):
-	case !g.loop.Due(now, g.paidAt.Add(-gatherBurst)):
+	case !g.writes.allows(g.loop, now, gatherBurst):
 		g.gathering = true
 	default:
 		if gathered && held == 1 {
 			g.resumeAt = now.Add(gatherRespite)
 		}
-		if g.paidAt.Before(now) {
-			g.paidAt = now
-		}
-		g.paidAt = g.paidAt.Add(gatherFor)
+		g.writes.charge(now, gatherFor)
 	}
 	return g.gathering
+}
+
+// reportWaits is the same for a report that could go now. It is paced apart from the writes,
+// since those cannot wait for a server that admits its players through the agent.
+func (g *gatherer) reportWaits(now time.Time) bool {
+	switch {
+	case g.rec.Pressing() || g.rec.Seats.Unreported() >= g.most():
+	case !g.reports.allows(g.loop, now, gatherBurst):
+		return true
+	default:
+		g.reports.charge(now, gatherFor)
+	}
+	return false
 }
 
 // most is fewer in a match that is nearly full, where a newcomer may be waiting for a leaver's seat.

@@ -70,7 +70,7 @@ func newInstance(ctx context.Context, h Host, id string, rec *record.Record) (*i
 	i.files = files{id: id, rec: rec, loop: i.loop, collector: h.Collector}
 	i.gatherer = gatherer{rec: rec, loop: i.loop}
 	i.reporter = reporter{
-		id: id, rec: rec, loop: i.loop, protocol: i.protocol, cluster: h.Cluster, table: h.Table,
+		id: id, rec: rec, loop: i.loop, gatherer: &i.gatherer, protocol: i.protocol, cluster: h.Cluster, table: h.Table,
 		retries: &h.Metrics.SettlementRetries, log: log, troubles: troubles,
 	}
 	return i, err

@@ -19,6 +19,7 @@ type reporter struct {
 	id            string
 	rec           *record.Record
 	loop          *loop.Loop
+	gatherer      *gatherer
 	protocol      interface{ AddTo(*agentv1.ReportRequest) }
 	cluster       Cluster
 	table         Table
@@ -35,7 +36,7 @@ type reporter struct {
 func (r *reporter) report(now time.Time) {
 	rec := r.rec
 	// A last report need not wait for a broken disk: no revision can follow it.
-	if r.inFlight || rec.Reported == rec.Revision || (rec.Unsaved() && !rec.Gone) || !r.loop.Due(now, r.retryAt) {
+	if r.inFlight || rec.Reported == rec.Revision || (rec.Unsaved() && !rec.Gone) || !r.loop.Due(now, r.retryAt) || r.gatherer.reportWaits(now) {
 		return
 	}
 	r.inFlight = true

@@ -19,18 +19,16 @@ type rosterPace struct {
 	rec  *record.Record
 	loop *loop.Loop
 
-	stale  bool      // an order has come since the last
-	paidAt time.Time // when all that have been sent are within the rate
+	stale bool // an order has come since the last
+	sent  pace
 }
 
 // due reports whether the roster should go now. One that must wait gives way to the next.
 func (p *rosterPace) due(now time.Time) bool {
-	if !p.stale || !p.rec.Seating() || p.rec.Order.Match.Over || !p.loop.Due(now, p.paidAt.Add(-rosterBurst)) {
+	if !p.stale || !p.rec.Seating() || p.rec.Order.Match.Over || !p.sent.allows(p.loop, now, rosterBurst) {
 		return false
 	}
-	if p.paidAt.Before(now) {
-		p.paidAt = now
-	}
-	p.stale, p.paidAt = false, p.paidAt.Add(time.Duration(p.rec.Seated())*timePerSeat)
+	p.stale = false
+	p.sent.charge(now, time.Duration(p.rec.Seated())*timePerSeat)
 	return true
 }

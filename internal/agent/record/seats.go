@@ -107,6 +107,9 @@ func (s *Seats) All() iter.Seq2[string, Player] { return maps.All(s.players) }
 // Present counts the players who are connected and may stay.
 func (s *Seats) Present() int { return s.present }
 
+// Unreported counts the players whose connections have changed since the cluster last heard.
+func (s *Seats) Unreported() int { return len(s.unreported) }
+
 // Unsaved yields the players that have changed since they were stored. One that has
 // been forgotten is nil.
 func (s *Seats) Unsaved() iter.Seq2[string, *Player] {
