@@ -60,6 +60,7 @@ func Register(rules *fsm.Rules) {
 	on(e.Since(2), (*instance).setNewcomers)
 	on(e.Since(2), (*instance).passInput)
 	on(e.Since(2), (*instance).lend)
+	on(e.Since(2), (*instance).keepPromise)
 	migrateFormat1(e)
 }
 

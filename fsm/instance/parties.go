@@ -62,7 +62,11 @@ func (i *instance) fill(m *pb.Fill) error {
 	}
 	asking := i.acceptTimeout()
 	i.seats.Offer(p, asking)
-	i.tx.Send(key.Match(m.MatchId), &pb.PartyJoined{Party: proto.CloneOf(p), AcceptTimeout: asking})
+	joined := &pb.PartyJoined{Party: proto.CloneOf(p), AcceptTimeout: asking}
+	if asking == 0 && i.mustAdmit() == nil {
+		joined.Promises = i.seats.Promise(p)
+	}
+	i.tx.Send(key.Match(m.MatchId), joined)
 	p.Passed = nil // Its seats have it now.
 	seats.Parties.Add(i.Instance, p)
 	return nil

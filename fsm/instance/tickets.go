@@ -95,17 +95,38 @@ func (i *instance) mustAdmit() *pb.Refusal {
 // grant issues a ticket, in the seat's own role unless another is given.
 func (i *instance) grant(s *pb.Seat, role string) *pb.Grant {
 	i.seats.Issue(s)
+	g := grantFor(i.Instance, s, s.Generation, i.tx.Wall(), settings.Lobby(i.tx).JoinTokenTtl)
+	g.Role = cmp.Or(role, g.Role)
+	return g
+}
+
+// Promised returns the ticket that a player's session has taken up, or nil if that is not one
+// with which they can enter. Their seat may be nil.
+func Promised(i *pb.Instance, s *pb.Seat, p *pb.Promise) *pb.Grant {
+	if p.GetInstanceId() != i.Id || s.GetState() != reserved || p.Generation != max(s.Promised, s.Generation) ||
+		p.Generation < s.MinGeneration || p.Generation <= s.ConnectedGeneration {
+		return nil
+	}
+	return grantFor(i, s, p.Generation, p.IssuedAt, p.Ttl)
+}
+
+func (i *instance) keepPromise(m *pb.Promise) error {
+	i.seats.KeepPromise(m)
+	return nil
+}
+
+func grantFor(i *pb.Instance, s *pb.Seat, generation uint64, issuedAt, ttl int64) *pb.Grant {
 	return &pb.Grant{
 		InstanceId: i.Id, MatchId: i.Allocation.MatchId, PlayerId: s.PlayerId,
-		Role: cmp.Or(role, seating.Role(s.Spectator)), GameRole: s.Brief.GetGameRole(), Team: s.Team, Generation: s.Generation,
-		Address: i.Address, OtherAddresses: i.OtherAddresses, Port: i.Port, Ports: i.publicPorts(), Transport: i.fleet().Transport,
-		IssuedAt: i.tx.Wall(), Ttl: settings.Lobby(i.tx).JoinTokenTtl, JoinTokenSecret: i.Build.JoinTokenSecret, JoinKeyIds: i.JoinKeyIds,
+		Role: seating.Role(s.Spectator), GameRole: s.Brief.GetGameRole(), Team: s.Team, Generation: generation,
+		Address: i.Address, OtherAddresses: i.OtherAddresses, Port: i.Port, Ports: publicPorts(i), Transport: i.Build.Settings.Transport,
+		IssuedAt: issuedAt, Ttl: ttl, JoinTokenSecret: i.Build.JoinTokenSecret, JoinKeyIds: i.JoinKeyIds,
 	}
 }
 
-func (i *instance) publicPorts() (public []*pb.PortNumber) {
+func publicPorts(i *pb.Instance) (public []*pb.PortNumber) {
 	for n, port := range i.NamedPorts {
-		if named := i.fleet().Ports[n]; !named.Private {
+		if named := i.Build.Settings.Ports[n]; !named.Private {
 			public = append(public, &pb.PortNumber{Name: named.Name, Port: port})
 		}
 	}

@@ -16,7 +16,7 @@ import (
 func partyJoined(tx *fsm.Tx, m *pb.Match, j *pb.PartyJoined) error {
 	p := j.Party
 	if partyList.Add(m, p); j.AcceptTimeout == 0 {
-		admitParty(tx, m, p)
+		admitParty(tx, m, p, j.Promises...)
 		return nil
 	}
 	p.AcceptBy = tx.In(j.AcceptTimeout)
@@ -24,10 +24,10 @@ func partyJoined(tx *fsm.Tx, m *pb.Match, j *pb.PartyJoined) error {
 	return nil
 }
 
-func admitParty(tx *fsm.Tx, m *pb.Match, p *pb.Party) {
+func admitParty(tx *fsm.Tx, m *pb.Match, p *pb.Party, promises ...*pb.Promise) {
 	p.AcceptBy = 0
 	listParty(tx, m, p)
-	tell(tx, m, p, pb.MatchNews_KIND_READY, "")
+	parties.Tell(tx, p, &pb.MatchNews{Kind: pb.MatchNews_KIND_READY, MatchId: m.Id, InstanceId: m.InstanceId, Promises: promises})
 }
 
 func partyLeft(tx *fsm.Tx, m *pb.Match, l *pb.PartyLeft) error {

@@ -4,6 +4,8 @@
 package parties
 
 import (
+	"time"
+
 	"github.com/lobbynode/lobbynode/fsm"
 	"github.com/lobbynode/lobbynode/fsm/key"
 	"github.com/lobbynode/lobbynode/fsm/pb"
@@ -20,6 +22,8 @@ const (
 
 // MaxRating keeps sums of ratings finite. A number further from zero is not a rating.
 const MaxRating = 1e15
+
+const shortWait = 250 * time.Millisecond
 
 // Queueable returns the settings of a mode whose queue takes a party of this
 // size and game version.
@@ -38,12 +42,20 @@ func Queueable(tx *fsm.Tx, name, version string, players int) (*pb.ModeSettings,
 // Tell sends news to the room of a party.
 func Tell(tx *fsm.Tx, p *pb.Party, news *pb.MatchNews) {
 	news.RoomId, news.Attempt, news.Since = p.RoomId, p.Attempt, p.Since
-	switch news.Kind {
-	case pb.MatchNews_KIND_QUEUED, pb.MatchNews_KIND_LEFT: // An estimate, and what its players know already.
+	switch {
+	case news.Kind == pb.MatchNews_KIND_QUEUED && soonMatched(news):
+		tx.SendAtLeisure(key.Room(p.RoomId), news)
+	case news.Kind == pb.MatchNews_KIND_QUEUED, news.Kind == pb.MatchNews_KIND_LEFT: // An estimate, and what its players know already.
 		tx.SendUnhurried(key.Room(p.RoomId), news)
 	default:
 		tx.Send(key.Room(p.RoomId), news)
 	}
+}
+
+// soonMatched reports whether an outlook says only that the wait is too short to show. Most rooms
+// that are sent one have left the queue before it could arrive.
+func soonMatched(outlook *pb.MatchNews) bool {
+	return !outlook.NoEstimate && outlook.Duration < int64(shortWait) && outlook.Roles == nil && !outlook.NoMatcher
 }
 
 // An Attempt is anything that belongs to one time that a room was in a queue.

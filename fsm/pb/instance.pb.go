@@ -759,9 +759,11 @@ type Seat struct {
 	// The match's roster has this record as it stands.
 	Listed bool `protobuf:"varint,25,opt,name=listed,proto3" json:"listed,omitempty"`
 	// It has a deadline, and its instance's seats are timing out.
-	Timed         bool   `protobuf:"varint,26,opt,name=timed,proto3" json:"timed,omitempty"`
-	Order         uint64 `protobuf:"varint,27,opt,name=order,proto3" json:"order,omitempty"`
-	Brief         *Brief `protobuf:"bytes,160,opt,name=brief,proto3" json:"brief,omitempty"`
+	Timed bool   `protobuf:"varint,26,opt,name=timed,proto3" json:"timed,omitempty"`
+	Order uint64 `protobuf:"varint,27,opt,name=order,proto3" json:"order,omitempty"`
+	Brief *Brief `protobuf:"bytes,160,opt,name=brief,proto3" json:"brief,omitempty"`
+	// The generation of a Promise that its player has yet to take up.
+	Promised      uint64 `protobuf:"varint,28,opt,name=promised,proto3" json:"promised,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -1004,6 +1006,13 @@ func (x *Seat) GetBrief() *Brief {
 		return x.Brief
 	}
 	return nil
+}
+
+func (x *Seat) GetPromised() uint64 {
+	if x != nil {
+		return x.Promised
+	}
+	return 0
 }
 
 // Spawn goes from a host to a new instance.
@@ -1896,7 +1905,7 @@ const file_fsm_pb_instance_proto_rawDesc = "" +
 	"untold_end\x18Z \x01(\x0e2\x15.lobby.state.MatchEndB\x04\xa0\xb6\x1c\x02R\tuntoldEnd\x12)\n" +
 	"\rhost_faltered\x18[ \x01(\bB\x04\xa0\xb6\x1c\x02R\fhostFaltered\x12\x1d\n" +
 	"\x06closed\x18\xa0\x01 \x01(\bB\x04\xa0\xb6\x1c\x02R\x06closed\x12\x1d\n" +
-	"\x06cutoff\x18\xa1\x01 \x01(\x03B\x04\xa0\xb6\x1c\x02R\x06cutoff:\a\x9d\xb6\x1c\xbb\xf3\xd9I\"\x91\b\n" +
+	"\x06cutoff\x18\xa1\x01 \x01(\x03B\x04\xa0\xb6\x1c\x02R\x06cutoff:\a\x9d\xb6\x1c\xbb\xf3\xd9I\"\xb3\b\n" +
 	"\x04Seat\x12\x1b\n" +
 	"\tplayer_id\x18\x01 \x01(\tR\bplayerId\x12)\n" +
 	"\x05state\x18\x02 \x01(\x0e2\x13.lobby.v1.SeatStateR\x05state\x12\x12\n" +
@@ -1934,7 +1943,8 @@ const file_fsm_pb_instance_proto_rawDesc = "" +
 	"\x06listed\x18\x19 \x01(\bB\x04\xa0\xb6\x1c\x02R\x06listed\x12\x1a\n" +
 	"\x05timed\x18\x1a \x01(\bB\x04\xa0\xb6\x1c\x02R\x05timed\x12\x1a\n" +
 	"\x05order\x18\x1b \x01(\x04B\x04\xa0\xb6\x1c\x02R\x05order\x12/\n" +
-	"\x05brief\x18\xa0\x01 \x01(\v2\x12.lobby.state.BriefB\x04\xa0\xb6\x1c\x02R\x05brief:\a\x9d\xb6\x1ca\x8a\xc7\xd3B\n" +
+	"\x05brief\x18\xa0\x01 \x01(\v2\x12.lobby.state.BriefB\x04\xa0\xb6\x1c\x02R\x05brief\x12 \n" +
+	"\bpromised\x18\x1c \x01(\x04B\x04\xa0\xb6\x1c\x02R\bpromised:\a\x9d\xb6\x1ca\x8a\xc7\xd3B\n" +
 	"\n" +
 	"\b_version\"\xac\x02\n" +
 	"\x05Spawn\x12\x1f\n" +

@@ -752,6 +752,13 @@ func (m *Seat) MarshalToSizedBufferVT(dAtA []byte) (int, error) {
 		i--
 		dAtA[i] = 0xe0
 	}
+	if m.Promised != 0 {
+		i = protohelpers.EncodeVarint(dAtA, i, uint64(m.Promised))
+		i--
+		dAtA[i] = 0x1
+		i--
+		dAtA[i] = 0xe0
+	}
 	if m.Order != 0 {
 		i = protohelpers.EncodeVarint(dAtA, i, uint64(m.Order))
 		i--
@@ -2075,6 +2082,9 @@ func (m *Seat) SizeVT() (n int) {
 	}
 	if m.Order != 0 {
 		n += 2 + protohelpers.SizeOfVarint(uint64(m.Order))
+	}
+	if m.Promised != 0 {
+		n += 2 + protohelpers.SizeOfVarint(uint64(m.Promised))
 	}
 	if m.Blamed {
 		n += 3
@@ -4758,6 +4768,25 @@ func (m *Seat) UnmarshalVT(dAtA []byte) error {
 				b := dAtA[iNdEx]
 				iNdEx++
 				m.Order |= uint64(b&0x7F) << shift
+				if b < 0x80 {
+					break
+				}
+			}
+		case 28:
+			if wireType != 0 {
+				return fmt.Errorf("proto: wrong wireType = %d for field Promised", wireType)
+			}
+			m.Promised = 0
+			for shift := uint(0); ; shift += 7 {
+				if shift >= 64 {
+					return protohelpers.ErrIntOverflow
+				}
+				if iNdEx >= l {
+					return io.ErrUnexpectedEOF
+				}
+				b := dAtA[iNdEx]
+				iNdEx++
+				m.Promised |= uint64(b&0x7F) << shift
 				if b < 0x80 {
 					break
 				}

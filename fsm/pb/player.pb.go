@@ -105,7 +105,9 @@ type Player struct {
 	// When their allowance of invitations is whole again.
 	MayInviteAt int64 `protobuf:"varint,61,opt,name=may_invite_at,json=mayInviteAt,proto3" json:"may_invite_at,omitempty"`
 	// Their socket closed while their room was in a queue, and they have not been heard from since.
-	Away          bool `protobuf:"varint,12,opt,name=away,proto3" json:"away,omitempty"`
+	Away bool `protobuf:"varint,12,opt,name=away,proto3" json:"away,omitempty"`
+	// The last that they have taken up, until its seat ends.
+	Promise       *Promise `protobuf:"bytes,13,opt,name=promise,proto3" json:"promise,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -264,6 +266,13 @@ func (x *Player) GetAway() bool {
 		return x.Away
 	}
 	return false
+}
+
+func (x *Player) GetPromise() *Promise {
+	if x != nil {
+		return x.Promise
+	}
+	return nil
 }
 
 type Attribute struct {
@@ -1080,6 +1089,110 @@ func (x *Seated) GetRoomId() string {
 	return ""
 }
 
+// Promise is the first ticket for a seat that is on offer. It goes with the offer to the room,
+// from there to the player, whose session may use it at once, and then back to the instance.
+type Promise struct {
+	state      protoimpl.MessageState `protogen:"open.v1"`
+	InstanceId string                 `protobuf:"bytes,1,opt,name=instance_id,json=instanceId,proto3" json:"instance_id,omitempty"`
+	PlayerId   string                 `protobuf:"bytes,2,opt,name=player_id,json=playerId,proto3" json:"player_id,omitempty"`
+	Generation uint64                 `protobuf:"varint,3,opt,name=generation,proto3" json:"generation,omitempty"`
+	// The room that has accepted the seat, and its game version.
+	RoomId  string `protobuf:"bytes,4,opt,name=room_id,json=roomId,proto3" json:"room_id,omitempty"`
+	Version string `protobuf:"bytes,5,opt,name=version,proto3" json:"version,omitempty"`
+	// The session that has taken it up, when, and for how long the ticket is good.
+	Epoch         uint64 `protobuf:"varint,6,opt,name=epoch,proto3" json:"epoch,omitempty"`
+	IssuedAt      int64  `protobuf:"varint,7,opt,name=issued_at,json=issuedAt,proto3" json:"issued_at,omitempty"`
+	Ttl           int64  `protobuf:"varint,8,opt,name=ttl,proto3" json:"ttl,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *Promise) Reset() {
+	*x = Promise{}
+	mi := &file_fsm_pb_player_proto_msgTypes[14]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *Promise) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*Promise) ProtoMessage() {}
+
+func (x *Promise) ProtoReflect() protoreflect.Message {
+	mi := &file_fsm_pb_player_proto_msgTypes[14]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use Promise.ProtoReflect.Descriptor instead.
+func (*Promise) Descriptor() ([]byte, []int) {
+	return file_fsm_pb_player_proto_rawDescGZIP(), []int{14}
+}
+
+func (x *Promise) GetInstanceId() string {
+	if x != nil {
+		return x.InstanceId
+	}
+	return ""
+}
+
+func (x *Promise) GetPlayerId() string {
+	if x != nil {
+		return x.PlayerId
+	}
+	return ""
+}
+
+func (x *Promise) GetGeneration() uint64 {
+	if x != nil {
+		return x.Generation
+	}
+	return 0
+}
+
+func (x *Promise) GetRoomId() string {
+	if x != nil {
+		return x.RoomId
+	}
+	return ""
+}
+
+func (x *Promise) GetVersion() string {
+	if x != nil {
+		return x.Version
+	}
+	return ""
+}
+
+func (x *Promise) GetEpoch() uint64 {
+	if x != nil {
+		return x.Epoch
+	}
+	return 0
+}
+
+func (x *Promise) GetIssuedAt() int64 {
+	if x != nil {
+		return x.IssuedAt
+	}
+	return 0
+}
+
+func (x *Promise) GetTtl() int64 {
+	if x != nil {
+		return x.Ttl
+	}
+	return 0
+}
+
 type Unseated struct {
 	state         protoimpl.MessageState `protogen:"open.v1"`
 	InstanceId    string                 `protobuf:"bytes,1,opt,name=instance_id,json=instanceId,proto3" json:"instance_id,omitempty"`
@@ -1089,7 +1202,7 @@ type Unseated struct {
 
 func (x *Unseated) Reset() {
 	*x = Unseated{}
-	mi := &file_fsm_pb_player_proto_msgTypes[14]
+	mi := &file_fsm_pb_player_proto_msgTypes[15]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1101,7 +1214,7 @@ func (x *Unseated) String() string {
 func (*Unseated) ProtoMessage() {}
 
 func (x *Unseated) ProtoReflect() protoreflect.Message {
-	mi := &file_fsm_pb_player_proto_msgTypes[14]
+	mi := &file_fsm_pb_player_proto_msgTypes[15]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1114,7 +1227,7 @@ func (x *Unseated) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Unseated.ProtoReflect.Descriptor instead.
 func (*Unseated) Descriptor() ([]byte, []int) {
-	return file_fsm_pb_player_proto_rawDescGZIP(), []int{14}
+	return file_fsm_pb_player_proto_rawDescGZIP(), []int{15}
 }
 
 func (x *Unseated) GetInstanceId() string {
@@ -1128,7 +1241,7 @@ var File_fsm_pb_player_proto protoreflect.FileDescriptor
 
 const file_fsm_pb_player_proto_rawDesc = "" +
 	"\n" +
-	"\x13fsm/pb/player.proto\x12\vlobby.state\x1a\x14fsm/pb/conduct.proto\x1a\x13fsm/pb/engine.proto\x1a\x13fsm/pb/number.proto\x1a\x15fsm/pb/settings.proto\"\x8b\x06\n" +
+	"\x13fsm/pb/player.proto\x12\vlobby.state\x1a\x14fsm/pb/conduct.proto\x1a\x13fsm/pb/engine.proto\x1a\x13fsm/pb/number.proto\x1a\x15fsm/pb/settings.proto\"\xc1\x06\n" +
 	"\x06Player\x12\x14\n" +
 	"\x05epoch\x18\x01 \x01(\x04R\x05epoch\x12\x18\n" +
 	"\aversion\x18\x02 \x01(\tR\aversion\x126\n" +
@@ -1152,7 +1265,8 @@ const file_fsm_pb_player_proto_rawDesc = "" +
 	"playsApart\x12?\n" +
 	"\vinvitations\x18< \x03(\v2\x17.lobby.state.InvitationB\x04\xa0\xb6\x1c\x02R\vinvitations\x12(\n" +
 	"\rmay_invite_at\x18= \x01(\x03B\x04\xa0\xb6\x1c\x02R\vmayInviteAt\x12\x18\n" +
-	"\x04away\x18\f \x01(\bB\x04\xa0\xb6\x1c\x02R\x04away\"?\n" +
+	"\x04away\x18\f \x01(\bB\x04\xa0\xb6\x1c\x02R\x04away\x124\n" +
+	"\apromise\x18\r \x01(\v2\x14.lobby.state.PromiseB\x04\xa0\xb6\x1c\x02R\apromise\"?\n" +
 	"\x05Ender\x12\x15\n" +
 	"\x11ENDER_UNSPECIFIED\x10\x00\x12\x10\n" +
 	"\fENDER_PLAYER\x10\x01\x12\r\n" +
@@ -1213,7 +1327,19 @@ const file_fsm_pb_player_proto_rawDesc = "" +
 	"generation\x18\x02 \x01(\x04R\n" +
 	"generation\x12\x14\n" +
 	"\x05epoch\x18\x03 \x01(\x04R\x05epoch\x12\x1d\n" +
-	"\aroom_id\x18\x04 \x01(\tB\x04\xa0\xb6\x1c\x02R\x06roomId:\a\x9d\xb6\x1c\xf7\x92\xb0\xfd\"4\n" +
+	"\aroom_id\x18\x04 \x01(\tB\x04\xa0\xb6\x1c\x02R\x06roomId:\a\x9d\xb6\x1c\xf7\x92\xb0\xfd\"\xe8\x01\n" +
+	"\aPromise\x12\x1f\n" +
+	"\vinstance_id\x18\x01 \x01(\tR\n" +
+	"instanceId\x12\x1b\n" +
+	"\tplayer_id\x18\x02 \x01(\tR\bplayerId\x12\x1e\n" +
+	"\n" +
+	"generation\x18\x03 \x01(\x04R\n" +
+	"generation\x12\x17\n" +
+	"\aroom_id\x18\x04 \x01(\tR\x06roomId\x12\x18\n" +
+	"\aversion\x18\x05 \x01(\tR\aversion\x12\x14\n" +
+	"\x05epoch\x18\x06 \x01(\x04R\x05epoch\x12\x1b\n" +
+	"\tissued_at\x18\a \x01(\x03R\bissuedAt\x12\x10\n" +
+	"\x03ttl\x18\b \x01(\x03R\x03ttl:\a\x9d\xb6\x1c\xa3w\x1e\\\"4\n" +
 	"\bUnseated\x12\x1f\n" +
 	"\vinstance_id\x18\x01 \x01(\tR\n" +
 	"instanceId:\a\x9d\xb6\x1c\xda\xed\x8c\fB'Z%github.com/lobbynode/lobbynode/fsm/pbb\x06proto3"
@@ -1231,7 +1357,7 @@ func file_fsm_pb_player_proto_rawDescGZIP() []byte {
 }
 
 var file_fsm_pb_player_proto_enumTypes = make([]protoimpl.EnumInfo, 1)
-var file_fsm_pb_player_proto_msgTypes = make([]protoimpl.MessageInfo, 15)
+var file_fsm_pb_player_proto_msgTypes = make([]protoimpl.MessageInfo, 16)
 var file_fsm_pb_player_proto_goTypes = []any{
 	(Player_Ender)(0),     // 0: lobby.state.Player.Ender
 	(*Player)(nil),        // 1: lobby.state.Player
@@ -1248,29 +1374,31 @@ var file_fsm_pb_player_proto_goTypes = []any{
 	(*Joined)(nil),        // 12: lobby.state.Joined
 	(*Left)(nil),          // 13: lobby.state.Left
 	(*Seated)(nil),        // 14: lobby.state.Seated
-	(*Unseated)(nil),      // 15: lobby.state.Unseated
-	(*Penalty)(nil),       // 16: lobby.state.Penalty
-	(*Notification)(nil),  // 17: lobby.state.Notification
-	(*Pair)(nil),          // 18: lobby.state.Pair
-	(*Envelope)(nil),      // 19: lobby.state.Envelope
+	(*Promise)(nil),       // 15: lobby.state.Promise
+	(*Unseated)(nil),      // 16: lobby.state.Unseated
+	(*Penalty)(nil),       // 17: lobby.state.Penalty
+	(*Notification)(nil),  // 18: lobby.state.Notification
+	(*Pair)(nil),          // 19: lobby.state.Pair
+	(*Envelope)(nil),      // 20: lobby.state.Envelope
 }
 var file_fsm_pb_player_proto_depIdxs = []int32{
 	2,  // 0: lobby.state.Player.attributes:type_name -> lobby.state.Attribute
 	0,  // 1: lobby.state.Player.ended_by:type_name -> lobby.state.Player.Ender
-	16, // 2: lobby.state.Player.penalties:type_name -> lobby.state.Penalty
-	17, // 3: lobby.state.Player.notifications:type_name -> lobby.state.Notification
+	17, // 2: lobby.state.Player.penalties:type_name -> lobby.state.Penalty
+	18, // 3: lobby.state.Player.notifications:type_name -> lobby.state.Notification
 	5,  // 4: lobby.state.Player.invitations:type_name -> lobby.state.Invitation
-	3,  // 5: lobby.state.Attribute.list:type_name -> lobby.state.AttributeList
-	2,  // 6: lobby.state.AttributeList.items:type_name -> lobby.state.Attribute
-	18, // 7: lobby.state.Invitation.inviter_metadata:type_name -> lobby.state.Pair
-	2,  // 8: lobby.state.Login.attributes:type_name -> lobby.state.Attribute
-	2,  // 9: lobby.state.SetAttributes.set:type_name -> lobby.state.Attribute
-	19, // 10: lobby.state.ToRoom.envelope:type_name -> lobby.state.Envelope
-	11, // [11:11] is the sub-list for method output_type
-	11, // [11:11] is the sub-list for method input_type
-	11, // [11:11] is the sub-list for extension type_name
-	11, // [11:11] is the sub-list for extension extendee
-	0,  // [0:11] is the sub-list for field type_name
+	15, // 5: lobby.state.Player.promise:type_name -> lobby.state.Promise
+	3,  // 6: lobby.state.Attribute.list:type_name -> lobby.state.AttributeList
+	2,  // 7: lobby.state.AttributeList.items:type_name -> lobby.state.Attribute
+	19, // 8: lobby.state.Invitation.inviter_metadata:type_name -> lobby.state.Pair
+	2,  // 9: lobby.state.Login.attributes:type_name -> lobby.state.Attribute
+	2,  // 10: lobby.state.SetAttributes.set:type_name -> lobby.state.Attribute
+	20, // 11: lobby.state.ToRoom.envelope:type_name -> lobby.state.Envelope
+	12, // [12:12] is the sub-list for method output_type
+	12, // [12:12] is the sub-list for method input_type
+	12, // [12:12] is the sub-list for extension type_name
+	12, // [12:12] is the sub-list for extension extendee
+	0,  // [0:12] is the sub-list for field type_name
 }
 
 func init() { file_fsm_pb_player_proto_init() }
@@ -1294,7 +1422,7 @@ func file_fsm_pb_player_proto_init() {
 			GoPackagePath: reflect.TypeOf(x{}).PkgPath(),
 			RawDescriptor: unsafe.Slice(unsafe.StringData(file_fsm_pb_player_proto_rawDesc), len(file_fsm_pb_player_proto_rawDesc)),
 			NumEnums:      1,
-			NumMessages:   15,
+			NumMessages:   16,
 			NumExtensions: 0,
 			NumServices:   0,
 		},

@@ -1834,7 +1834,8 @@ type PartyJoined struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
 	Party *Party                 `protobuf:"bytes,1,opt,name=party,proto3" json:"party,omitempty"`
 	// If set, the room must accept within this time.
-	AcceptTimeout int64 `protobuf:"varint,2,opt,name=accept_timeout,json=acceptTimeout,proto3" json:"accept_timeout,omitempty"`
+	AcceptTimeout int64      `protobuf:"varint,2,opt,name=accept_timeout,json=acceptTimeout,proto3" json:"accept_timeout,omitempty"`
+	Promises      []*Promise `protobuf:"bytes,3,rep,name=promises,proto3" json:"promises,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -1881,6 +1882,13 @@ func (x *PartyJoined) GetAcceptTimeout() int64 {
 		return x.AcceptTimeout
 	}
 	return 0
+}
+
+func (x *PartyJoined) GetPromises() []*Promise {
+	if x != nil {
+		return x.Promises
+	}
+	return nil
 }
 
 type PartyLeft struct {
@@ -2093,10 +2101,11 @@ const file_fsm_pb_queue_proto_rawDesc = "" +
 	"\x06region\x18\x05 \x01(\tR\x06region\x129\n" +
 	"\toccupants\x18\x06 \x03(\v2\x15.lobby.state.OccupantB\x04\xa0\xb6\x1c\x02R\toccupants:\a\x9d\xb6\x1c\xd7H\xd38\"3\n" +
 	"\rCloseBackfill\x12\x19\n" +
-	"\bmatch_id\x18\x01 \x01(\tR\amatchId:\a\x9d\xb6\x1c\x0f4\xba}\"m\n" +
+	"\bmatch_id\x18\x01 \x01(\tR\amatchId:\a\x9d\xb6\x1c\x0f4\xba}\"\xa5\x01\n" +
 	"\vPartyJoined\x12(\n" +
 	"\x05party\x18\x01 \x01(\v2\x12.lobby.state.PartyR\x05party\x12+\n" +
-	"\x0eaccept_timeout\x18\x02 \x01(\x03B\x04\xa0\xb6\x1c\x02R\racceptTimeout:\a\x9d\xb6\x1c\xe4\x01vi\"Z\n" +
+	"\x0eaccept_timeout\x18\x02 \x01(\x03B\x04\xa0\xb6\x1c\x02R\racceptTimeout\x126\n" +
+	"\bpromises\x18\x03 \x03(\v2\x14.lobby.state.PromiseB\x04\xa0\xb6\x1c\x02R\bpromises:\a\x9d\xb6\x1c\xe4\x01vi\"Z\n" +
 	"\tPartyLeft\x12(\n" +
 	"\x05party\x18\x01 \x01(\v2\x12.lobby.state.PartyR\x05party\x12\x1a\n" +
 	"\bdeclined\x18\x02 \x01(\bR\bdeclined:\a\x9d\xb6\x1c+\b\xc5\\B'Z%github.com/lobbynode/lobbynode/fsm/pbb\x06proto3"
@@ -2143,6 +2152,7 @@ var file_fsm_pb_queue_proto_goTypes = []any{
 	(*PartyLeft)(nil),       // 25: lobby.state.PartyLeft
 	(*Attribute)(nil),       // 26: lobby.state.Attribute
 	(*Pair)(nil),            // 27: lobby.state.Pair
+	(*Promise)(nil),         // 28: lobby.state.Promise
 }
 var file_fsm_pb_queue_proto_depIdxs = []int32{
 	1,  // 0: lobby.state.Queue.roles:type_name -> lobby.state.QueueRole
@@ -2174,12 +2184,13 @@ var file_fsm_pb_queue_proto_depIdxs = []int32{
 	19, // 26: lobby.state.Fill.party:type_name -> lobby.state.Party
 	6,  // 27: lobby.state.Vacancies.occupants:type_name -> lobby.state.Occupant
 	19, // 28: lobby.state.PartyJoined.party:type_name -> lobby.state.Party
-	19, // 29: lobby.state.PartyLeft.party:type_name -> lobby.state.Party
-	30, // [30:30] is the sub-list for method output_type
-	30, // [30:30] is the sub-list for method input_type
-	30, // [30:30] is the sub-list for extension type_name
-	30, // [30:30] is the sub-list for extension extendee
-	0,  // [0:30] is the sub-list for field type_name
+	28, // 29: lobby.state.PartyJoined.promises:type_name -> lobby.state.Promise
+	19, // 30: lobby.state.PartyLeft.party:type_name -> lobby.state.Party
+	31, // [31:31] is the sub-list for method output_type
+	31, // [31:31] is the sub-list for method input_type
+	31, // [31:31] is the sub-list for extension type_name
+	31, // [31:31] is the sub-list for extension extendee
+	0,  // [0:31] is the sub-list for field type_name
 }
 
 func init() { file_fsm_pb_queue_proto_init() }

@@ -1927,8 +1927,10 @@ type MatchNews struct {
 	// With QUEUED, in a mode that has roles.
 	Roles *RoleOutlook `protobuf:"bytes,10,opt,name=roles,proto3" json:"roles,omitempty"`
 	// With QUEUED: no external matcher is connected; none has matched, so the duration says nothing.
-	NoMatcher     bool `protobuf:"varint,160,opt,name=no_matcher,json=noMatcher,proto3" json:"no_matcher,omitempty"`
-	NoEstimate    bool `protobuf:"varint,161,opt,name=no_estimate,json=noEstimate,proto3" json:"no_estimate,omitempty"`
+	NoMatcher  bool `protobuf:"varint,160,opt,name=no_matcher,json=noMatcher,proto3" json:"no_matcher,omitempty"`
+	NoEstimate bool `protobuf:"varint,161,opt,name=no_estimate,json=noEstimate,proto3" json:"no_estimate,omitempty"`
+	// With READY, for a running match that had no need to ask the room.
+	Promises      []*Promise `protobuf:"bytes,11,rep,name=promises,proto3" json:"promises,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -2038,6 +2040,13 @@ func (x *MatchNews) GetNoEstimate() bool {
 		return x.NoEstimate
 	}
 	return false
+}
+
+func (x *MatchNews) GetPromises() []*Promise {
+	if x != nil {
+		return x.Promises
+	}
+	return nil
 }
 
 // CheckEntry takes a call that would join a room in its match to the instance,
@@ -2320,7 +2329,7 @@ const file_fsm_pb_room_proto_rawDesc = "" +
 	"\aroom_id\x18\x01 \x01(\tR\x06roomId\x12\x1b\n" +
 	"\tplayer_id\x18\x02 \x01(\tR\bplayerId\x12\x16\n" +
 	"\x06reason\x18\x03 \x01(\tR\x06reason\x12\x1b\n" +
-	"\x06by_key\x18\x04 \x01(\bB\x04\xa0\xb6\x1c\x02R\x05byKey:\a\x9d\xb6\x1cw\x15\x95\x12\"\xbc\x04\n" +
+	"\x06by_key\x18\x04 \x01(\bB\x04\xa0\xb6\x1c\x02R\x05byKey:\a\x9d\xb6\x1cw\x15\x95\x12\"\xf4\x04\n" +
 	"\tMatchNews\x12/\n" +
 	"\x04kind\x18\x01 \x01(\x0e2\x1b.lobby.state.MatchNews.KindR\x04kind\x12\x17\n" +
 	"\aroom_id\x18\x02 \x01(\tR\x06roomId\x12\x19\n" +
@@ -2336,7 +2345,8 @@ const file_fsm_pb_room_proto_rawDesc = "" +
 	"\n" +
 	"no_matcher\x18\xa0\x01 \x01(\bB\x04\xa0\xb6\x1c\x02R\tnoMatcher\x12&\n" +
 	"\vno_estimate\x18\xa1\x01 \x01(\bB\x04\xa0\xb6\x1c\x02R\n" +
-	"noEstimate\"\xb7\x01\n" +
+	"noEstimate\x126\n" +
+	"\bpromises\x18\v \x03(\v2\x14.lobby.state.PromiseB\x04\xa0\xb6\x1c\x02R\bpromises\"\xb7\x01\n" +
 	"\x04Kind\x12\x14\n" +
 	"\x10KIND_UNSPECIFIED\x10\x00\x12\x0f\n" +
 	"\vKIND_FAILED\x10\x01\x12\x0e\n" +
@@ -2408,6 +2418,7 @@ var file_fsm_pb_room_proto_goTypes = []any{
 	(*Penalty)(nil),          // 29: lobby.state.Penalty
 	(*Refusal)(nil),          // 30: lobby.state.Refusal
 	(*Envelope)(nil),         // 31: lobby.state.Envelope
+	(*Promise)(nil),          // 32: lobby.state.Promise
 }
 var file_fsm_pb_room_proto_depIdxs = []int32{
 	23, // 0: lobby.state.Room.state:type_name -> lobby.v1.RoomState
@@ -2437,16 +2448,17 @@ var file_fsm_pb_room_proto_depIdxs = []int32{
 	31, // 24: lobby.state.CheckMember.then:type_name -> lobby.state.Envelope
 	0,  // 25: lobby.state.MatchNews.kind:type_name -> lobby.state.MatchNews.Kind
 	26, // 26: lobby.state.MatchNews.roles:type_name -> lobby.state.RoleOutlook
-	8,  // 27: lobby.state.CheckEntry.join:type_name -> lobby.state.JoinRoom
-	7,  // 28: lobby.state.CheckEntry.join_named:type_name -> lobby.state.CreateRoom
-	11, // 29: lobby.state.CheckEntry.quick_join:type_name -> lobby.state.QuickJoin
-	30, // 30: lobby.state.CheckEntry.refusal:type_name -> lobby.state.Refusal
-	24, // 31: lobby.state.CheckEntry.traits:type_name -> lobby.state.Pair
-	32, // [32:32] is the sub-list for method output_type
-	32, // [32:32] is the sub-list for method input_type
-	32, // [32:32] is the sub-list for extension type_name
-	32, // [32:32] is the sub-list for extension extendee
-	0,  // [0:32] is the sub-list for field type_name
+	32, // 27: lobby.state.MatchNews.promises:type_name -> lobby.state.Promise
+	8,  // 28: lobby.state.CheckEntry.join:type_name -> lobby.state.JoinRoom
+	7,  // 29: lobby.state.CheckEntry.join_named:type_name -> lobby.state.CreateRoom
+	11, // 30: lobby.state.CheckEntry.quick_join:type_name -> lobby.state.QuickJoin
+	30, // 31: lobby.state.CheckEntry.refusal:type_name -> lobby.state.Refusal
+	24, // 32: lobby.state.CheckEntry.traits:type_name -> lobby.state.Pair
+	33, // [33:33] is the sub-list for method output_type
+	33, // [33:33] is the sub-list for method input_type
+	33, // [33:33] is the sub-list for extension type_name
+	33, // [33:33] is the sub-list for extension extendee
+	0,  // [0:33] is the sub-list for field type_name
 }
 
 func init() { file_fsm_pb_room_proto_init() }

@@ -43,6 +43,7 @@ func Register(rules *fsm.Rules) {
 	fsm.OnLocked(e.Since(2), acceptInvitation)
 	fsm.OnLocked(e.Since(2), declineInvitation)
 	fsm.On(e.Since(2), requeue)
+	fsm.On(e.Since(2), takePromise)
 	fsm.On(e, joined)
 	fsm.On(e, left)
 	fsm.On(e, seated)

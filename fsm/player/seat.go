@@ -8,6 +8,7 @@ import (
 	"github.com/lobbynode/lobbynode/fsm/key"
 	"github.com/lobbynode/lobbynode/fsm/pb"
 	"github.com/lobbynode/lobbynode/fsm/seating"
+	"github.com/lobbynode/lobbynode/fsm/settings"
 )
 
 // maxSeats bounds the seats that a player remembers. Only a backend can give
@@ -54,7 +55,21 @@ func seated(tx *fsm.Tx, p *pb.Player, m *pb.Seated) error {
 	return nil
 }
 
+// takePromise gives the ticket to the present session. The player has the seat from here on, and their
+// calls about it follow this news to the instance. Anyone else must ask for a ticket as usual.
+func takePromise(tx *fsm.Tx, p *pb.Player, m *pb.Promise) error {
+	if p.Epoch == 0 || !present(p) || p.RoomId != m.RoomId || p.Version != m.Version {
+		return nil
+	}
+	tx.SendUnhurried(key.Instance(m.InstanceId), &pb.Promise{InstanceId: m.InstanceId, PlayerId: m.PlayerId, Generation: m.Generation, Epoch: p.Epoch})
+	p.Promise = &pb.Promise{InstanceId: m.InstanceId, Generation: m.Generation, Epoch: p.Epoch, IssuedAt: tx.Wall(), Ttl: settings.Lobby(tx).JoinTokenTtl}
+	return seated(tx, p, &pb.Seated{InstanceId: m.InstanceId, RoomId: m.RoomId})
+}
+
 func unseated(tx *fsm.Tx, p *pb.Player, m *pb.Unseated) error {
+	if p.Promise.GetInstanceId() == m.InstanceId {
+		p.Promise = nil
+	}
 	if i := slices.Index(p.Seats, m.InstanceId); i >= 0 {
 		p.Seats = slices.Delete(p.Seats, i, i+1)
 		renew(tx, p)

@@ -81,12 +81,10 @@ func matchNews(tx *fsm.Tx, r *pb.Room, m *pb.MatchNews) error {
 		tx.Send(key.Match(m.MatchId), &pb.Withdraw{MatchId: m.MatchId, RoomId: m.RoomId})
 	case m.Kind == pb.MatchNews_KIND_RETURNED && wanted:
 		returned(tx, r, m)
+	case m.Kind == pb.MatchNews_KIND_READY && wanted:
+		takeSeats(tx, r, m)
 	case m.Kind == pb.MatchNews_KIND_READY:
-		tx.Send(key.Instance(m.InstanceId), verdict(m, wanted))
-		if wanted {
-			r.MatchId, r.InstanceId = m.MatchId, m.InstanceId
-			beginGame(tx, r)
-		}
+		tx.Send(key.Instance(m.InstanceId), verdict(m, false))
 	case m.Kind == pb.MatchNews_KIND_FAILED && wanted, m.Kind == pb.MatchNews_KIND_BROKEN && playing, m.Kind == pb.MatchNews_KIND_LEFT && playing:
 		backToWaiting(tx, r, m.Reason)
 	case m.Kind == pb.MatchNews_KIND_ENDING && playing:
@@ -97,6 +95,21 @@ func matchNews(tx *fsm.Tx, r *pb.Room, m *pb.MatchNews) error {
 		closeRoom(tx, r, reasons.Settled)
 	}
 	return nil
+}
+
+// takeSeats puts the room in its match. Players who are promised their tickets wait for no verdict.
+func takeSeats(tx *fsm.Tx, r *pb.Room, m *pb.MatchNews) {
+	if to, v := key.Instance(m.InstanceId), verdict(m, true); len(m.Promises) > 0 {
+		tx.SendUnhurried(to, v)
+	} else {
+		tx.Send(to, v)
+	}
+	for _, p := range m.Promises {
+		p.RoomId, p.Version = r.Id, r.ClientVersion
+		tx.Send(key.Player(p.PlayerId), p)
+	}
+	r.MatchId, r.InstanceId = m.MatchId, m.InstanceId
+	beginGame(tx, r)
 }
 
 // forSeat passes a member's call to the room's instance, behind the verdict that

@@ -22,6 +22,9 @@ const (
 	// A round ends after its window, or after so many operations.
 	roundOps    = 400
 	usualWindow = 400 * time.Millisecond
+	// aftermath is counted too, for the work that no caller waits for: an agent's report, a
+	// message that it causes, and a spare follower's write can each be held for 50 ms.
+	aftermath = 150 * time.Millisecond
 )
 
 // An op is one unit of work: the ith of its job, in one call or a few.
@@ -74,7 +77,7 @@ func (l *lobby) round(window time.Duration, callers, n int, j job) (each time.Du
 			})
 		}
 		l.check(all.Wait())
-		time.Sleep(window / 8) // for followers, and for messages that no caller waits for
+		time.Sleep(aftermath)
 	})
 	return (used - time.Duration(idle*float64(took))) / time.Duration(max(done.Load(), 1)), idle
 }

@@ -49,6 +49,7 @@ func (g *shard) checkPlayer(row fsm.Row, was, is *pb.Player) {
 	if s == nil {
 		return // A guest has seats and no session.
 	}
+	g.pushPromise(s, id, was, is)
 	lapsed := present(was) && is.GetLeftReason() == reasons.LeaseExpired
 	expired := was.GetEpoch() != 0 && is.GetEpoch() == 0 && s.ending == 0
 	switch age := g.clock - s.beat; {

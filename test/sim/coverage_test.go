@@ -26,7 +26,7 @@ instance closed: out_of_memory stopped drained preempted host_lost host_unreacha
 seat: none>reserved none>connected none>held reserved>connected reserved>held reserved>none connected>held connected>none
 seat: held>reserved held>none
 kick: session_replaced session_ended seat_released left_match reconnect_cleared
-ticket: player spectator reconnect
+ticket: player spectator reconnect promised
 match: none>pending pending>none pending>live pending>finished live>finished forgotten evicted long long_parties
 files: waiting stored expired evicted
 attach: taken match_not_found

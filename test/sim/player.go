@@ -167,8 +167,10 @@ func (p *player) blunder(room *pb.Room) {
 
 // useTicket connects to the game server, if the answer is a ticket. Some arrive
 // after their seat has gone.
-func (w *world) useTicket(a *pb.Answer) {
-	if g := body[pb.Grant](a); g.GetGeneration() != 0 && w.mix.theme != deserted {
+func (w *world) useTicket(a *pb.Answer) { w.connect(body[pb.Grant](a)) }
+
+func (w *world) connect(g *pb.Grant) {
+	if g.GetGeneration() != 0 && w.mix.theme != deserted {
 		w.after(w.between(0, pick(w, 100*ms, 100*ms, 500*ms, 5000*ms)), func() {
 			if !w.calm {
 				w.processes[g.InstanceId].admit(g)

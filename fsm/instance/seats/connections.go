@@ -13,16 +13,22 @@ import (
 
 // Issue gives a seat the generation of a new ticket.
 func (t *Table) Issue(s *pb.Seat) {
+	_, epoch := t.tx.Caller()
 	t.inst.Generation++
-	s.Generation, s.Tentative = t.inst.Generation, false
+	t.issue(s, t.inst.Generation, epoch)
+}
+
+// issue records a ticket, and the session that has it, if any. A promised one can come after a later one.
+func (t *Table) issue(s *pb.Seat, generation, epoch uint64) {
+	s.Generation, s.Tentative = max(s.Generation, generation), false
 	if s.State == reserved { // A held seat's next visit begins only if its player does come back.
 		t.arrive(s, 0)
 	}
 	if t.inst.Blind() { // Nothing else will show that they are back.
 		comeBack(s)
 	}
-	if _, epoch := t.tx.Caller(); epoch != 0 {
-		s.SessionGeneration, s.SessionEpoch = s.Generation, epoch
+	if epoch != 0 && generation > s.SessionGeneration {
+		s.SessionGeneration, s.SessionEpoch = generation, epoch
 	}
 }
 

@@ -30,6 +30,9 @@ func (t *Table) keepsRosterToItselfInFormat1() bool { return t.inFormat1() }
 // ignoresVoidConnectionsInFormat1 reports whether a connection leaves no trace if its kick came before its report.
 func (t *Table) ignoresVoidConnectionsInFormat1() bool { return t.inFormat1() }
 
+// promisesNothingInFormat1 reports whether every ticket takes a call.
+func (t *Table) promisesNothingInFormat1() bool { return t.inFormat1() }
+
 // MigrateFormat1 fills in what the seats of a running match have had no place to record.
 // Their history so far is unknown.
 func (t *Table) MigrateFormat1() {

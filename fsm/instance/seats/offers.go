@@ -23,6 +23,7 @@ func (t *Table) Offer(p *pb.Party, asking int64) {
 		s := t.Of(player)
 		if abandoned := s.GetAbandoned(); !s.GetAnnounced() {
 			s = t.Enter(PartyEntry(p), player)
+			voidPromise(s)          // It came with an earlier offer.
 			s.Abandoned = abandoned // Until they accept.
 			s.Deadline += asking
 		}
@@ -42,8 +43,9 @@ func (t *Table) Settle(p *pb.Party, accepted bool) (neverIn []string) {
 		case !parties.Same(s, p):
 		case accepted:
 			s.Abandoned = false
-			t.Announce(s)
+			t.announce(s, t.tx.SendUnhurried) // Their room shows the seat, and their ticket will take this along.
 		case Offered(s):
+			s.Promised = 0 // The room has passed it to nobody.
 			t.free(s)
 		default:
 			t.SetParty(s, nil)

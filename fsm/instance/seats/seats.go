@@ -171,10 +171,12 @@ func (t *Table) SetClock(ran, runs bool) {
 }
 
 // Announce tells the player of their seat, which suspends their lease.
-func (t *Table) Announce(s *pb.Seat) {
+func (t *Table) Announce(s *pb.Seat) { t.announce(s, t.tx.Send) }
+
+func (t *Table) announce(s *pb.Seat, send func(fsm.Key, fsm.Message)) {
 	if s.State != gone && !s.Announced {
 		s.Announced = true
-		t.tx.Send(key.Player(s.PlayerId), &pb.Seated{InstanceId: t.inst.Id, Generation: s.SessionGeneration, Epoch: s.SessionEpoch, RoomId: t.roomOf(s)})
+		send(key.Player(s.PlayerId), &pb.Seated{InstanceId: t.inst.Id, Generation: s.SessionGeneration, Epoch: s.SessionEpoch, RoomId: t.roomOf(s)})
 	}
 }
 
@@ -200,6 +202,7 @@ func (t *Table) free(s *pb.Seat) {
 	t.depart(s, reasons.MatchEnded, 0) // Any other reason has been given.
 	t.teamsChanged = t.teamsChanged || onTeam(s)
 	t.tally(s, -1)
+	voidPromise(s)
 	if Offered(s) {
 		s.TurnedAway = s.Generation == 0 && !s.Played && !s.Abandoned
 	}

@@ -88,3 +88,36 @@ func TestAServerThatAwaitsEachAnswerIsHardlySlowed(t *testing.T) {
 		t.Errorf("2,000 lines of a millisecond each took %v", took)
 	}
 }
+
+func TestABusyServerThatAwaitsEachWriteSharesItsReports(t *testing.T) {
+	for name, c := range map[string]struct {
+		every       time.Duration
+		capacity    int
+		mostReports int
+	}{
+		"a quiet world": {100 * time.Millisecond, 0, 1000},
+		"a busy world":  {10 * time.Millisecond, 0, 32 + 10*20 + 2},
+		"a rush":        {100 * time.Microsecond, 0, 32 + 1000/mostGathered + 4},
+		"a full match":  {10 * time.Millisecond, 2, 1000},
+	} {
+		g, reports := newBusyGame(t), 0
+		g.rec.Match = &record.Match{Capacity: c.capacity}
+		report := func(after time.Duration) {
+			if g.turn(after); g.rec.Reported != g.rec.Revision && !g.reportWaits(g.now) {
+				reports++
+				g.rec.Delivered(g.rec.Report("i", g.now))
+			}
+		}
+		for range 1000 {
+			g.connect()
+			g.loop.AfterSave(func(bool) {})
+			report(c.every)
+			if waiting := g.rec.Seats.Unreported(); waiting >= mostGathered || waiting > 0 && c.mostReports == 1000 {
+				t.Fatalf("%s: %d players are unreported", name, waiting)
+			}
+		}
+		if report(gatherFor); g.rec.Seats.Unreported() > 0 || reports > c.mostReports {
+			t.Errorf("%s: %d reports left %d players out, want all in at most %d", name, reports, g.rec.Seats.Unreported(), c.mostReports)
+		}
+	}
+}

@@ -71,6 +71,7 @@ func (f *Feed) Open(ctx context.Context) error {
 	if err := f.reread(ctx); err != nil {
 		return err
 	}
+	f.spendPromise() // Another connection may have been sent it.
 	f.self = f.follow(key.Player(f.c.Caller.ID))
 	return nil
 }

@@ -165,6 +165,7 @@ func (f *follower) look() (*sharedInstance, *pb.Seat, error) {
 // A sharedInstance is what players need to know of one state of an instance.
 type sharedInstance struct {
 	admission
+	row     *pb.Instance
 	version uint64
 	// The seats that are free for a player, and for a spectator.
 	freeSeats, freeToWatch int32
@@ -193,7 +194,7 @@ func shareInstance(s *watch.State) *sharedInstance {
 				id: i.Id, matchID: i.Allocation.GetMatchId(), address: i.Address + "," + strings.Join(i.OtherAddresses, ","),
 				admitting: i.Play.GetConfirmed() && !i.Play.GetFinished(),
 			},
-			version: s.Row.Version, freeSeats: seats.Free(i, false), freeToWatch: seats.Free(i, true),
+			row: i, version: s.Row.Version, freeSeats: seats.Free(i, false), freeToWatch: seats.Free(i, true),
 			long: seats.List.IsLong(i), seats: make(map[string]*pb.Seat, len(i.Seats)),
 		}
 		for _, seat := range i.Seats {

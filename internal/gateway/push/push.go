@@ -16,6 +16,7 @@ import (
 	"github.com/lobbynode/lobbynode/api/lobbyv1"
 	"github.com/lobbynode/lobbynode/cluster/watch"
 	"github.com/lobbynode/lobbynode/fsm"
+	"github.com/lobbynode/lobbynode/fsm/pb"
 	"github.com/lobbynode/lobbynode/internal/gateway/entity"
 	"github.com/lobbynode/lobbynode/internal/gateway/fault"
 	"github.com/lobbynode/lobbynode/internal/gateway/frame"
@@ -39,9 +40,10 @@ type Rows interface {
 	Subscribe(k fsm.Key, changed func()) *watch.Watcher
 }
 
-// Tickets issues a ticket for the seat of the player who calls.
+// Tickets issues a ticket for the seat of the player who calls, or signs one that they have been granted.
 type Tickets interface {
 	OwnTicket(context.Context, *rpc.Call) (_ *lobbyv1.Ticket, generation uint64, _ error)
+	SignTicket(context.Context, *pb.Grant) (*lobbyv1.Ticket, error)
 }
 
 // Parts is what [Feeds] works with. All are required.

@@ -30,6 +30,8 @@ type ticketState struct {
 	// The last ticket that was sent.
 	instanceID, matchID, address string
 	generation                   uint64
+	// spentPromise is the last promise that it has no more use for.
+	spentPromise *pb.Promise
 	// The state of the room in which the player was refused a seat, and that of the
 	// instance at which one was last asked for.
 	turnedAway roomState
@@ -113,9 +115,15 @@ func (f *Feed) pushTicket(ctx context.Context, at place, send sendFunc) error {
 	if t.covers(at) || !at.instance.admitting || at.seat.State == lobbyv1.SeatState_SEAT_STATE_CONNECTED {
 		return nil
 	}
-	ticket, generation, refused := f.askTicket(ctx)
-	if refused == refuse.VersionMismatch {
-		return nil // Only another login can change that, and it brings another feed.
+	ticket, generation := f.signPromise(ctx, at)
+	if ticket == nil {
+		if awaitsPromise(at.seat) {
+			return nil
+		}
+		var refused refuse.Reason
+		if ticket, generation, refused = f.askTicket(ctx); refused == refuse.VersionMismatch {
+			return nil // Only another login can change that, and it brings another feed.
+		}
 	}
 	if ticket.GetInstanceId() != at.instance.id {
 		// The cluster is busy, or the seat or the session has changed and we shall hear.

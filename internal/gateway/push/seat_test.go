@@ -11,7 +11,10 @@ import (
 )
 
 // seatless counts the calls for a seat, and has none to give.
-type seatless struct{ asked int }
+type seatless struct {
+	Tickets
+	asked int
+}
 
 func (s *seatless) OwnTicket(context.Context, *rpc.Call) (*lobbyv1.Ticket, uint64, error) {
 	s.asked++

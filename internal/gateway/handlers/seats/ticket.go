@@ -47,11 +47,12 @@ func (h *Handlers) askTicket(ctx context.Context, c *rpc.Call, to fsm.Key, body 
 	if err != nil {
 		return nil, 0, err
 	}
-	ticket, err := h.signTicket(ctx, g)
+	ticket, err := h.SignTicket(ctx, g)
 	return ticket, g.Generation, err
 }
 
-func (h *Handlers) signTicket(ctx context.Context, g *pb.Grant) (*lobbyv1.Ticket, error) {
+// SignTicket makes a ticket of a grant.
+func (h *Handlers) SignTicket(ctx context.Context, g *pb.Grant) (*lobbyv1.Ticket, error) {
 	signed, err := h.Keys.JoinToken(ctx, g)
 	if err != nil {
 		return nil, err
