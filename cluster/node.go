@@ -166,9 +166,7 @@ func (n *Node) RenewUnhurried(ctx context.Context, k fsm.Key, epoch uint64) (fsm
 }
 
 // RenewInPassing renews a lease that has seconds to spare. See [routing.Router.RenewInPassing].
-func (n *Node) RenewInPassing(ctx context.Context, k fsm.Key, epoch uint64) error {
-	return n.router.RenewInPassing(ctx, k, epoch)
-}
+func (n *Node) RenewInPassing(p routing.Passing) { n.router.RenewInPassing(p) }
 
 // Ready waits for every shard to answer. See [routing.Router.Ready].
 func (n *Node) Ready(ctx context.Context) error { return n.router.Ready(ctx) }

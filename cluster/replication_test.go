@@ -123,6 +123,11 @@ func TestLeaderWithoutQuorumAnswersNothing(t *testing.T) {
 	if _, err := leader.Get(ctx, one); !errors.Is(err, routing.ErrUnavailable) || !errors.Is(err, context.DeadlineExceeded) {
 		t.Errorf("Get: %v", err)
 	}
+	renewed := make(chan error, 1)
+	leader.RenewInPassing(routing.Passing{Key: one, Deadline: time.Now().Add(300 * time.Millisecond), Done: func(err error) { renewed <- err }})
+	if err := <-renewed; !errors.Is(err, context.DeadlineExceeded) {
+		t.Errorf("RenewInPassing: %v", err)
+	}
 	f.says(leader.Ready(ctx), "shards [0 1 2] are not ready")
 	s := leader.Status(f.ctx)
 	for _, n := range s.Nodes {
@@ -177,14 +182,19 @@ func TestUnhurriedRenewalsShareEntries(t *testing.T) {
 	}
 }
 
-func TestARenewalInPassingIsInTheLogWhenItReturns(t *testing.T) {
+func TestARenewalInPassingIsInTheLogWhenItIsDone(t *testing.T) {
 	f := newFixture(t)
 	n := f.found(1)[0]
-	f.must(n.RenewInPassing(f.ctx, two, 1)) // A shard with no deadline has no entries to ride on.
+	renew := func(epoch uint64) {
+		done := make(chan error, 1)
+		n.RenewInPassing(routing.Passing{Key: two, Epoch: epoch, Deadline: time.Now().Add(time.Minute), Done: func(err error) { done <- err }})
+		f.must(<-done)
+	}
+	renew(1) // A shard with no deadline has no entries to ride on.
 	f.add(n, two, &tally.Add{Ttl: int64(time.Hour)})
 	var last fsm.Time
 	for i, epoch := range []uint64{1, 2, 1} {
-		f.must(n.RenewInPassing(f.ctx, two, epoch))
+		renew(epoch)
 		row, err := n.Get(f.ctx, two)
 		if f.must(err); (row.Renewed > last) != (epoch == 1) {
 			t.Errorf("renewal %d, in epoch %d, took the lease from %d to %d", i, epoch, last, row.Renewed)

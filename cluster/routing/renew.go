@@ -19,8 +19,6 @@ const (
 	// unhurriedGap is the time between a node's requests for renewals that nobody waits for.
 	// A longer one would save little more, and answer them in greater bursts.
 	unhurriedGap = 50 * time.Millisecond
-	// passingGap is the same for renewals that ride along. It is as long as a leader's tick.
-	passingGap = 250 * time.Millisecond
 )
 
 // renewals gathers the heartbeats for one shard that arrive at the same moment.
@@ -28,8 +26,7 @@ const (
 // None waits for an earlier request, so a stuck one holds up nobody.
 type renewals struct {
 	// gap, if set, also gathers those that arrive within so long of the last request.
-	gap       time.Duration
-	rideAlong bool
+	gap time.Duration
 
 	mu       sync.Mutex
 	open     *renewalBatch
@@ -60,13 +57,6 @@ func (r *Router) RenewUnhurried(ctx context.Context, k fsm.Key, epoch uint64) (f
 	return r.renew(ctx, &pb.Renewal{Key: []byte(k), Epoch: epoch, Delegate: true}, func(to *route) *renewals { return &to.unhurried })
 }
 
-// RenewInPassing renews a lease in an entry that its shard writes anyway, which can be half a
-// second away. It does not say whether the epoch was accepted.
-func (r *Router) RenewInPassing(ctx context.Context, k fsm.Key, epoch uint64) error {
-	_, _, err := r.renew(ctx, &pb.Renewal{Key: []byte(k), Epoch: epoch}, func(to *route) *renewals { return &to.passing })
-	return err
-}
-
 func (r *Router) renew(ctx context.Context, renewal *pb.Renewal, lane func(*route) *renewals) (fsm.Row, bool, error) {
 	k := fsm.Key(renewal.Key)
 	if err := checkKey(k); err != nil {
@@ -88,7 +78,7 @@ func (r *Router) renew(ctx context.Context, renewal *pb.Renewal, lane func(*rout
 	if errors.Is(b.err, ErrSplit) {
 		return r.renew(ctx, renewal, lane)
 	}
-	if b.err != nil || all.rideAlong {
+	if b.err != nil {
 		return fsm.Row{}, false, b.err
 	}
 	return fsm.RowFromProto(b.reply.Page[i]), b.reply.Renewed[i], nil
@@ -125,7 +115,7 @@ func (all *renewals) send(ctx context.Context, r *Router, s fsm.Shard, b *renewa
 	all.lastSent = time.Now()
 	all.mu.Unlock()
 	b.reply, b.err = r.Send(ctx, &wire.Request{
-		Shard: uint32(s), Shards: uint32(b.layout.Shards), Kind: &wire.Request_Renew{Renew: &wire.Renewals{Renewals: b.renewals, RideAlong: all.rideAlong}},
+		Shard: uint32(s), Shards: uint32(b.layout.Shards), Kind: &wire.Request_Renew{Renew: &wire.Renewals{Renewals: b.renewals}},
 	})
 }
 

@@ -7,7 +7,7 @@ import (
 
 // A route is this node's way to one shard's leader.
 type route struct {
-	renewals, unhurried, passing renewals
+	renewals, unhurried renewals
 
 	mu sync.Mutex
 	// holders are the nodes that the membership gives a replica.
@@ -19,7 +19,7 @@ type route struct {
 }
 
 func newRoute() *route {
-	return &route{unhurried: renewals{gap: unhurriedGap}, passing: renewals{gap: passingGap, rideAlong: true}, moved: make(chan struct{})}
+	return &route{unhurried: renewals{gap: unhurriedGap}, moved: make(chan struct{})}
 }
 
 func (r *route) setHolders(holders []string) {

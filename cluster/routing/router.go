@@ -40,6 +40,7 @@ type Router struct {
 	peers Transport
 
 	table atomic.Pointer[table]
+	round round
 }
 
 // New returns the router of a node, which works until ctx ends. Requests for a

@@ -16,6 +16,7 @@ import (
 	"github.com/prometheus/client_golang/prometheus"
 	"github.com/prometheus/client_golang/prometheus/promauto"
 
+	"github.com/lobbynode/lobbynode/cluster/routing"
 	"github.com/lobbynode/lobbynode/fsm"
 	"github.com/lobbynode/lobbynode/internal/auth"
 	"github.com/lobbynode/lobbynode/internal/gateway/age"
@@ -49,7 +50,7 @@ type Cluster interface {
 	FindFirst(context.Context, *fsm.Query) ([]fsm.Hit, error)
 	Renew(ctx context.Context, k fsm.Key, epoch uint64) (fsm.Row, bool, error)
 	RenewUnhurried(ctx context.Context, k fsm.Key, epoch uint64) (fsm.Row, bool, error)
-	RenewInPassing(ctx context.Context, k fsm.Key, epoch uint64) error
+	RenewInPassing(routing.Passing)
 	Watch(context.Context, fsm.Key) iter.Seq2[fsm.Row, error]
 	Ready(context.Context) error
 	ClusterID() string

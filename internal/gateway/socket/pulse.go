@@ -2,8 +2,10 @@ package socket
 
 import (
 	"context"
+	"errors"
 	"time"
 
+	"github.com/lobbynode/lobbynode/cluster/routing"
 	"github.com/lobbynode/lobbynode/fsm/key"
 	"github.com/lobbynode/lobbynode/internal/gateway/fault"
 	"github.com/lobbynode/lobbynode/internal/gateway/push"
@@ -31,9 +33,7 @@ type pulse struct {
 	beating, pinged bool
 	began, answered time.Time
 	// lease is the length of the player's, or zero while it is suspended.
-	lease time.Duration
-
-	// Only finishBeat touches this, once the pulse has started.
+	lease   time.Duration
 	renewed time.Time
 }
 
@@ -53,12 +53,7 @@ func (s *socket) startPulse(returning bool) {
 			s.pulse.renewed = time.Now().Add(-s.feed.LeaseAge())
 		}
 	}
-	s.start(func() {
-		if returning {
-			defer s.server.Load.Returning()()
-		}
-		s.finishBeat()
-	})
+	s.renew(returning)
 }
 
 // setLease brings the next ping forward if the lease has become shorter.
@@ -131,21 +126,8 @@ func (s *socket) pong(context.Context, []byte) {
 	defer s.mu.Unlock()
 	if s.pulse.pinged {
 		s.pulse.pinged, s.pulse.answered = false, time.Now()
-		s.start(s.finishBeat)
+		s.renew(false)
 	}
-}
-
-// finishBeat renews the lease, and sets the timer for the next beat.
-func (s *socket) finishBeat() {
-	s.renew()
-	s.mu.Lock()
-	defer s.mu.Unlock()
-	wait := s.pingInterval() - time.Since(s.pulse.began)
-	if s.pingInterval() >= alignedFrom {
-		wait = cadence.Shorten(wait)
-	}
-	s.pulse.beating = false
-	s.setTimer(wait)
 }
 
 // setTimer leaves a closing socket's stopped. The caller holds mu.
@@ -155,28 +137,55 @@ func (s *socket) setTimer(wait time.Duration) {
 	}
 }
 
-// renew leaves a session that has ended to the feed. If it gets no answer, the rest
-// of the cluster may be running the lease down, so the client is sent there while
-// it still has time.
-func (s *socket) renew() {
-	s.mu.Lock()
-	lease := s.pulse.lease
-	s.mu.Unlock()
-	if lease == 0 || time.Since(s.pulse.renewed) < lease/4 {
+// renew finishes a beat, now or once the lease has been renewed. It leaves a session that has
+// ended to the feed. The caller holds mu.
+func (s *socket) renew(returning bool) {
+	began, lease := time.Now(), s.pulse.lease
+	used := began.Sub(s.pulse.renewed)
+	if lease == 0 || used < lease/4 {
+		s.finishBeat()
 		return
 	}
-	ctx, cancel := context.WithTimeout(s.ctx, min(max(lease/3, push.Patience), rpc.DefaultTimeout))
-	defer cancel()
-	began, player := time.Now(), key.Player(s.owner.Caller.ID)
-	var err error
-	if began.Sub(s.pulse.renewed) < lease-ampleLease {
-		err = s.server.Leases.RenewInPassing(ctx, player, s.owner.Caller.Epoch)
-	} else {
-		_, _, err = s.server.Leases.Renew(ctx, player, s.owner.Caller.Epoch)
+	p := routing.Passing{
+		Key: key.Player(s.owner.Caller.ID), Epoch: s.owner.Caller.Epoch,
+		Deadline: began.Add(min(max(lease/3, push.Patience), rpc.DefaultTimeout)),
+		Done:     func(err error) { s.renewed(began, err) },
 	}
-	if err == nil {
-		s.pulse.renewed = began
-	} else if ctx.Err() != nil {
+	if used < lease-ampleLease {
+		s.server.Leases.RenewInPassing(p)
+		return
+	}
+	s.start(func() {
+		if returning {
+			defer s.server.Load.Returning()()
+		}
+		ctx, cancel := context.WithDeadline(s.ctx, p.Deadline)
+		defer cancel()
+		_, _, err := s.server.Leases.Renew(ctx, p.Key, p.Epoch)
+		p.Done(err)
+	})
+}
+
+// renewed takes the outcome of a renewal. If that got no answer, the rest of the cluster may be
+// running the lease down, so the client is sent there while it still has time.
+func (s *socket) renewed(began time.Time, err error) {
+	if errors.Is(err, context.DeadlineExceeded) {
 		s.end(push.ErrCutOff)
 	}
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	if err == nil {
+		s.pulse.renewed = began
+	}
+	s.finishBeat()
+}
+
+// finishBeat sets the timer for the next. The caller holds mu.
+func (s *socket) finishBeat() {
+	wait := s.pingInterval() - time.Since(s.pulse.began)
+	if s.pingInterval() >= alignedFrom {
+		wait = cadence.Shorten(wait)
+	}
+	s.pulse.beating = false
+	s.setTimer(wait)
 }

@@ -14,6 +14,7 @@ import (
 	"github.com/prometheus/client_golang/prometheus/promauto"
 	"google.golang.org/protobuf/proto"
 
+	"github.com/lobbynode/lobbynode/cluster/routing"
 	"github.com/lobbynode/lobbynode/fsm"
 	"github.com/lobbynode/lobbynode/fsm/refuse"
 	"github.com/lobbynode/lobbynode/internal/gateway/fault"
@@ -46,7 +47,7 @@ type Keyring interface {
 // Leases renews players' leases.
 type Leases interface {
 	Renew(ctx context.Context, k fsm.Key, epoch uint64) (fsm.Row, bool, error)
-	RenewInPassing(ctx context.Context, k fsm.Key, epoch uint64) error
+	RenewInPassing(routing.Passing)
 }
 
 // Parts is what a [Server] works with. All are required.
