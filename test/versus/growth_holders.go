@@ -3,16 +3,12 @@ package main
 import (
 	"context"
 	"errors"
-	"flag"
 	"fmt"
-	"log"
 	"os"
 	"path/filepath"
 	"strconv"
 	"strings"
-	"time"
 
-	"github.com/lobbynode/lobbynode/client"
 	"github.com/lobbynode/lobbynode/test/rig"
 )
 
@@ -65,42 +61,4 @@ func (h *holders) stop() (err error) {
 		err = errors.Join(err, p.Kill())
 	}
 	return err
-}
-
-// hold keeps players in parties until it is killed, or one of them is cut off or left short of a member.
-func hold(args []string) error {
-	flags := flag.NewFlagSet("versus hold", flag.ExitOnError)
-	servers := flags.String("servers", "", "the nodes' `URLs`, with commas between")
-	first := flags.Int("first", 0, "the number of the first player")
-	players := flags.Int("players", partySize, "how many there are")
-	if err := parseFlags(flags, args); err != nil {
-		return err
-	}
-	l := new(lobby)
-	for url := range strings.SplitSeq(*servers, ",") {
-		c, err := client.New([]string{url}, client.Options{Key: os.Getenv(keyEnv)})
-		if err != nil {
-			return err
-		}
-		l.clients = append(l.clients, c)
-	}
-	ctx, cancel := context.WithTimeout(context.Background(), time.Hour)
-	defer cancel()
-	c, err := gather(ctx, lobbyVenue{l}, *first, *players)
-	defer c.disperse()
-	if err == nil {
-		_, err = c.formSquads(ctx)
-	}
-	if err != nil {
-		return err
-	}
-	log.Print(holding)
-	for ; ctx.Err() == nil; pause(ctx, 5*time.Second) {
-		for i, p := range c.players {
-			if state := p.(*lobbyPlayer).State(); !state.Connected || len(state.Room.GetMembers()) != partySize {
-				return fmt.Errorf("%s has lost their socket or a member of their party: %+v", playerID(*first+i), state)
-			}
-		}
-	}
-	return ctx.Err()
 }
