@@ -3,7 +3,7 @@
 //
 // While a replica leads, it keeps one entry in flight, and that entry carries
 // everything that was waiting: calls, renewals, deliveries from other shards,
-// acknowledgements and the step of the log clock. Reads wait for the next entry.
+// acknowledgements and the step of the log clock. Reads write nothing.
 // All that a leader holds in memory belongs to its term and ends with it;
 // callers then resend to the next leader, and stored answers make that safe.
 package shard

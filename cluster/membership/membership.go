@@ -101,7 +101,7 @@ func (s *Store) Read(ctx context.Context) (*pb.Membership, error) {
 }
 
 // Refresh learns the membership from the local replica of the control shard, and
-// reports whether that leads. Unlike [Store.Read] it writes no entry, so an idle
+// reports whether that leads. Unlike [Store.Read] it sends nothing, so an idle
 // cluster stays idle.
 func (s *Store) Refresh() bool {
 	control := s.cfg.Replicas.All()[fsm.Control]
