@@ -21,6 +21,9 @@ func (i *instance) waitsForHostInFormat1() bool { return i.inFormat1() }
 // refillsSlowlyInFormat1 reports whether a draining host's idle servers are replaced only after warm_cooldown.
 func (i *instance) refillsSlowlyInFormat1() bool { return i.inFormat1() }
 
+// trustsSeatListInFormat1 reports whether a player whose newest seat has just ended is taken to have none.
+func (i *instance) trustsSeatListInFormat1() bool { return i.inFormat1() }
+
 // skipsAcceptInFormat1 reports whether backfill has no accept step.
 func (i *instance) skipsAcceptInFormat1() bool { return i.inFormat1() }
 

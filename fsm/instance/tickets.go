@@ -16,8 +16,8 @@ import (
 	"github.com/lobbynode/lobbynode/fsm/settings"
 )
 
-// Calls that give or take seats answer once the players know, so that a player's
-// very next call agrees with what their backend was told.
+// Calls that give seats answer once the players know, so that a player's very next call
+// agrees with what their backend was told. A release need not: that call comes here.
 
 func (i *instance) reserveSlots(m *lobbyv1.ReserveSlotsRequest) error {
 	// A spectator who is listed stays one, and needs no player's seat.
@@ -141,7 +141,7 @@ func (i *instance) forSeat(m *pb.ForSeat) error {
 	}
 	switch s := i.seats.Live(m.PlayerId); {
 	case s == nil || seats.Offered(s):
-		return seating.Missing(m)
+		return i.missing(m)
 	case m.Action == pb.ForSeat_ACTION_LEAVE:
 		i.abandon(s, reasons.LeftMatch)
 	case m.Action != pb.ForSeat_ACTION_TICKET && s.State != held:
@@ -151,6 +151,16 @@ func (i *instance) forSeat(m *pb.ForSeat) error {
 	default:
 		return i.giveOwnTicket(s, m)
 	}
+	return nil
+}
+
+// missing sends a call that came by the player's list of seats back there, behind the news that
+// this one has ended. They may have an older seat, or one through their room.
+func (i *instance) missing(m *pb.ForSeat) error {
+	if m.RoomId != "" || i.trustsSeatListInFormat1() {
+		return seating.Missing(m)
+	}
+	i.tx.Pass(key.Player(m.PlayerId), m)
 	return nil
 }
 

@@ -53,7 +53,8 @@ func newScriptIn(w *world) *script {
 //	keep NAME…, drop NAME…  start or stop the heartbeats of players and hosts
 //	advance DURATION
 //	hold, release           stop and restart the messages between shards
-//	hop [i1]                deliver the held messages of the control shard, or of an instance's, and nothing that they cause
+//	stall PLAYER            stop only the messages to their shard, until release
+//	hop [i1 | PLAYER]       deliver the held messages of the control shard, or of that one's, and nothing that they cause
 //	gauges
 //	pools                   print fleet arena's
 //	advise FIELDS           advise it on one
@@ -109,9 +110,13 @@ func (s *script) run(line string) {
 		s.must(err)
 		s.advance(d)
 	case first == "hold" || first == "release":
-		s.holding = first == "hold"
+		s.holding, s.stalled = first == "hold", nil
+	case first == "stall":
+		s.holding, s.stalled = false, []fsm.Shard{layout.ShardOf(key.Player(rest))}
 	case line == "hop":
 		s.deliverFrom(fsm.Control)
+	case first == "hop" && s.sessions[rest] != 0:
+		s.deliverFrom(layout.ShardOf(key.Player(rest)))
 	case first == "hop":
 		s.deliverFrom(layout.ShardOf(key.Instance(s.ids[rest])))
 	case first == "gauges":

@@ -30,6 +30,8 @@ type world struct {
 	logs    [][]*pb.Entry
 	elapsed time.Duration
 	holding bool
+	// stalled are the shards that get no messages.
+	stalled []fsm.Shard
 	// format is the least that a new entry has.
 	format uint32
 	// leases are renewed as time passes.
@@ -113,7 +115,7 @@ func (w *world) deliverOnce() (moved bool) {
 
 func (w *world) deliverFrom(from fsm.Shard) (moved bool) {
 	for _, to := range layout.All() {
-		if d := w.shards[from].Outbox(to, 0, 1<<30); d != nil {
+		if d := w.shards[from].Outbox(to, 0, 1<<30); d != nil && !slices.Contains(w.stalled, to) {
 			w.commit(to, &pb.Entry{Deliveries: []*pb.Delivery{d}})
 			w.commit(from, &pb.Entry{Acks: []*pb.Ack{{To: uint32(to), Seq: w.shards[to].Received(from)}}})
 			moved = true

@@ -92,6 +92,25 @@ func (n *node) assertNotStored(secrets ...string) {
 	}
 }
 
+func TestReadsShowAReleaseAsSoonAsItIsAnswered(t *testing.T) {
+	n := start(t, "")
+	n.addHost()
+	backend := n.key("backend")
+	inst := n.call(backend, "InstanceService/AllocateInstance", obj{"mode": "duel"}).ok()
+	for i := range 8 { // Most are in another shard than the instance.
+		name := fmt.Sprint("player-", i)
+		player, seat := n.login(name), obj{"instanceId": inst.str("instance.id"), "playerIds": []string{name}}
+		n.call(backend, "InstanceService/ReserveSlots", seat).ok()
+		n.call(player, "MatchService/GetMatch", obj{"matchId": inst.str("instance.matchId")}).ok()
+		n.call(backend, "SessionService/GetPlayer", obj{"playerId": name}).has("instanceIds.0", inst.str("instance.id"))
+		n.call(backend, "InstanceService/ReleaseSlots", seat).ok()
+		n.call(backend, "SessionService/GetPlayer", obj{"playerId": name}).has("instanceIds", "[]")
+		n.call(player, "MatchService/GetMatch", obj{"matchId": inst.str("instance.matchId")}).refused("match_not_found")
+		n.call(player, "SessionService/GetSession", "").has("instanceId", "")
+		n.call(player, "MatchService/GetJoinTicket", "{}").refused("no_seat")
+	}
+}
+
 func TestABackendManagesAnInstance(t *testing.T) {
 	const shared = "a shared secret of thirty-two bytes or more"
 	n := start(t, `join_token_secret = "`+shared+`"`)

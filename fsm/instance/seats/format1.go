@@ -21,6 +21,9 @@ func (t *Table) vetInFormat1(e Entry) *pb.Refusal {
 // ignoresTeamSizesInFormat1 reports whether a player keeps their team however full it is.
 func (t *Table) ignoresTeamSizesInFormat1() bool { return t.inFormat1() }
 
+// awaitsUnseatingInFormat1 reports whether a release is answered only once its players know.
+func (t *Table) awaitsUnseatingInFormat1() bool { return t.inFormat1() }
+
 // forgetsInOrderInFormat1 reports whether the earliest records are dropped, whatever they hold.
 func (t *Table) forgetsInOrderInFormat1() bool { return t.inFormat1() }
 

@@ -210,11 +210,21 @@ func (t *Table) free(s *pb.Seat) {
 		s.Listed, t.dropped = false, append(t.dropped, s.PlayerId)
 	}
 	if s.Announced {
-		t.tx.SendUnhurried(key.Player(s.PlayerId), &pb.Unseated{InstanceId: t.inst.Id})
+		t.unseat(s.PlayerId)
 	}
 	s.State, s.Deadline, s.Announced, s.Tentative = gone, 0, false, false
 	t.trimBrief(s)
 	t.SetParty(s, nil)
+}
+
+// unseat tells a player that their seat has ended. No answer waits for that, since whoever
+// goes by the player's list of seats asks the instance too.
+func (t *Table) unseat(player string) {
+	if to, news := key.Player(player), (&pb.Unseated{InstanceId: t.inst.Id}); t.awaitsUnseatingInFormat1() {
+		t.tx.SendUnhurried(to, news)
+	} else {
+		t.tx.SendAside(to, news)
+	}
 }
 
 // Abandon ends a seat that its player has given up.

@@ -3,6 +3,7 @@
 package matches
 
 import (
+	"cmp"
 	"context"
 	"slices"
 	"sync/atomic"
@@ -14,6 +15,7 @@ import (
 	"github.com/lobbynode/lobbynode/fsm/refuse"
 	"github.com/lobbynode/lobbynode/internal/auth"
 	"github.com/lobbynode/lobbynode/internal/gateway/entity"
+	"github.com/lobbynode/lobbynode/internal/gateway/handlers/seats"
 	"github.com/lobbynode/lobbynode/internal/gateway/rpc"
 	"github.com/lobbynode/lobbynode/internal/refusal"
 )
@@ -48,8 +50,8 @@ func (h *Handlers) GetMatch(ctx context.Context, c *rpc.Call, req *lobbyv1.GetMa
 	if err != nil {
 		return nil, err
 	}
-	if !HasStarted(m) || c.ByPlayer() && !playsIn(c, m) {
-		return nil, noSuchMatch(req.MatchId)
+	if visible, err := h.maySee(ctx, c, m); !visible {
+		return nil, cmp.Or(err, noSuchMatch(req.MatchId))
 	}
 	view := match.View(m)
 	if c.ByPlayer() {
@@ -77,8 +79,14 @@ func HasStarted(m *pb.Match) bool {
 	return m.Phase == pb.Match_PHASE_LIVE || m.Phase == pb.Match_PHASE_FINISHED
 }
 
-func playsIn(c *rpc.Call, m *pb.Match) bool {
-	listed := slices.ContainsFunc(m.Players, func(p *pb.Participant) bool { return p.PlayerId == c.Caller.ID })
+func (h *Handlers) maySee(ctx context.Context, c *rpc.Call, m *pb.Match) (bool, error) {
+	if !c.ByPlayer() || slices.ContainsFunc(m.Players, func(p *pb.Participant) bool { return p.PlayerId == c.Caller.ID }) {
+		return HasStarted(m), nil
+	}
 	// News of a seat can reach the player before it reaches the match.
-	return listed || m.Phase == pb.Match_PHASE_LIVE && slices.Contains(c.Self.Seats, m.InstanceId)
+	if m.Phase != pb.Match_PHASE_LIVE || !slices.Contains(c.Self.Seats, m.InstanceId) {
+		return false, nil
+	}
+	live, err := seats.Live(ctx, h.Cluster, c.Caller.ID, []string{m.InstanceId})
+	return len(live) > 0, err
 }

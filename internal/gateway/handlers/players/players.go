@@ -19,6 +19,7 @@ import (
 	"github.com/lobbynode/lobbynode/fsm/refuse"
 	"github.com/lobbynode/lobbynode/internal/gateway/attribute"
 	"github.com/lobbynode/lobbynode/internal/gateway/entity"
+	"github.com/lobbynode/lobbynode/internal/gateway/handlers/seats"
 	"github.com/lobbynode/lobbynode/internal/gateway/rpc"
 	"github.com/lobbynode/lobbynode/internal/refusal"
 )
@@ -30,6 +31,7 @@ const longestBan = 100 * 365 * 24 * time.Hour
 type Cluster interface {
 	entity.Caller
 	entity.Getter
+	entity.ListGetter
 }
 
 // Handlers serves those methods.
@@ -43,9 +45,13 @@ func (h *Handlers) GetPlayer(ctx context.Context, _ *rpc.Call, req *lobbyv1.GetP
 	if err != nil {
 		return nil, err
 	}
+	instanceIDs, err := seats.Live(ctx, h.Cluster, req.PlayerId, p.Seats)
+	if err != nil {
+		return nil, err
+	}
 	roomID, _ := player.Presence(p)
 	return &lobbyv1.GetPlayerResponse{
-		LoggedIn: p.Epoch != 0, Attributes: display.Attributes(p.Attributes), RoomId: roomID, InstanceIds: p.Seats,
+		LoggedIn: p.Epoch != 0, Attributes: display.Attributes(p.Attributes), RoomId: roomID, InstanceIds: instanceIDs,
 		Penalties: conduct.View(req.PlayerId, p.Penalties, row.ReadAt, time.Now().UnixNano()),
 	}, nil
 }

@@ -42,13 +42,33 @@ func (h *Handlers) LeaveMatch(ctx context.Context, c *rpc.Call, _ *lobbyv1.Leave
 // the instance has the last word.
 func Find(ctx context.Context, cluster entity.ListGetter, playerID string, instanceIDs []string) (instanceID string, held bool, err error) {
 	for _, id := range slices.Backward(instanceIDs) {
-		inst, _, err := entity.GetWith(ctx, cluster, key.Instance(id), seats.List, playerID)
-		if err != nil {
+		if state, err := stateOn(ctx, cluster, id, playerID); err != nil {
 			return "", false, err
-		}
-		if state := seats.List.InHand(inst, playerID).GetState(); state != lobbyv1.SeatState_SEAT_STATE_UNSPECIFIED {
+		} else if state != gone {
 			return id, state == lobbyv1.SeatState_SEAT_STATE_HELD, nil
 		}
 	}
 	return "", false, nil
+}
+
+// Live returns those of the instances on which the player still has a seat.
+func Live(ctx context.Context, cluster entity.ListGetter, playerID string, instanceIDs []string) (live []string, _ error) {
+	for _, id := range instanceIDs {
+		if state, err := stateOn(ctx, cluster, id, playerID); err != nil {
+			return nil, err
+		} else if state != gone {
+			live = append(live, id)
+		}
+	}
+	return live, nil
+}
+
+const gone = lobbyv1.SeatState_SEAT_STATE_UNSPECIFIED
+
+func stateOn(ctx context.Context, cluster entity.ListGetter, instanceID, playerID string) (lobbyv1.SeatState, error) {
+	inst, _, err := entity.GetWith(ctx, cluster, key.Instance(instanceID), seats.List, playerID)
+	if err != nil {
+		return gone, err
+	}
+	return seats.List.InHand(inst, playerID).GetState(), nil
 }

@@ -52,18 +52,14 @@ func (h *Handlers) RevokeSession(ctx context.Context, c *rpc.Call, req *lobbyv1.
 // GetSession says where the caller is.
 func (h *Handlers) GetSession(ctx context.Context, c *rpc.Call, _ *lobbyv1.GetSessionRequest) (*lobbyv1.GetSessionResponse, error) {
 	roomID, leftReason := player.Presence(c.Self)
-	instanceIDs := c.Self.Seats
-	if len(instanceIDs) == 0 && roomID != "" {
+	instanceID, held, err := seats.Find(ctx, h.Cluster, c.Caller.ID, c.Self.Seats)
+	if err == nil && instanceID == "" && roomID != "" {
 		// A room shows its game before news of the seats reaches its players.
-		r, _, err := entity.Get[pb.Room](ctx, h.Cluster, key.Room(roomID))
-		if err != nil {
-			return nil, err
-		}
-		if r.InstanceId != "" {
-			instanceIDs = []string{r.InstanceId}
+		var r *pb.Room
+		if r, _, err = entity.Get[pb.Room](ctx, h.Cluster, key.Room(roomID)); r.GetInstanceId() != "" {
+			instanceID, held, err = seats.Find(ctx, h.Cluster, c.Caller.ID, []string{r.InstanceId})
 		}
 	}
-	instanceID, held, err := seats.Find(ctx, h.Cluster, c.Caller.ID, instanceIDs)
 	return &lobbyv1.GetSessionResponse{
 		PlayerId: c.Caller.ID, RoomId: roomID, InstanceId: instanceID, CanReconnect: held, LeftReason: leftReason, Invitations: player.Invitations(c.Self),
 	}, err
