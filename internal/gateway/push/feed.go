@@ -131,12 +131,18 @@ func (f *Feed) CatchUp(ctx context.Context, to Connection) error {
 		f.feeds.metrics.count(u, f.form.Encoding)
 		return to.Add(u)
 	}
-	at, known, err := f.pushRows(ctx, send)
-	// A ticket takes a call, which the rest need not wait for.
-	if err = cmp.Or(err, to.Flush()); err != nil || !known {
-		return err
+	for ahead, again := (grant{}), true; again; {
+		at, known, err := f.pushRows(ctx, send)
+		// A ticket takes a call, which the rest need not wait for.
+		if err = cmp.Or(err, to.Flush()); err != nil {
+			return err
+		}
+		if known {
+			return f.pushTicket(ctx, at, ahead, func(u *Update) error { return cmp.Or(send(u), to.Flush()) })
+		}
+		ahead, again = f.askAhead(ctx, at)
 	}
-	return f.pushTicket(ctx, at, func(u *Update) error { return cmp.Or(send(u), to.Flush()) })
+	return nil
 }
 
 // pushRows sends all but a ticket. It returns the player's place, if that is known.

@@ -8,6 +8,7 @@ import (
 
 	"github.com/lobbynode/lobbynode/api/lobbyv1"
 	"github.com/lobbynode/lobbynode/cluster/watch"
+	"github.com/lobbynode/lobbynode/fsm/display"
 	"github.com/lobbynode/lobbynode/fsm/instance/seats"
 	"github.com/lobbynode/lobbynode/fsm/key"
 	"github.com/lobbynode/lobbynode/fsm/pb"
@@ -191,7 +192,7 @@ func shareInstance(s *watch.State) *sharedInstance {
 		}
 		shared := &sharedInstance{
 			admission: admission{
-				id: i.Id, matchID: i.Allocation.GetMatchId(), address: i.Address + "," + strings.Join(i.OtherAddresses, ","),
+				id: i.Id, matchID: i.Allocation.GetMatchId(), address: strings.Join(display.Addresses(i.Address, i.OtherAddresses), ","),
 				admitting: i.Play.GetConfirmed() && !i.Play.GetFinished(),
 			},
 			row: i, version: s.Row.Version, freeSeats: seats.Free(i, false), freeToWatch: seats.Free(i, true),

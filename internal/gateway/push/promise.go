@@ -3,7 +3,6 @@ package push
 import (
 	"context"
 
-	"github.com/lobbynode/lobbynode/api/lobbyv1"
 	"github.com/lobbynode/lobbynode/fsm/instance"
 	"github.com/lobbynode/lobbynode/fsm/instance/seats"
 	"github.com/lobbynode/lobbynode/fsm/pb"
@@ -24,19 +23,19 @@ func (f *Feed) promise() *pb.Promise {
 func (f *Feed) spendPromise() { f.tickets.spentPromise = f.player.Promise }
 
 // signPromise returns no ticket unless the promise is good for this place.
-func (f *Feed) signPromise(ctx context.Context, at place) (_ *lobbyv1.Ticket, generation uint64) {
+func (f *Feed) signPromise(ctx context.Context, at place) grant {
 	g := instance.Promised(at.instance.row, at.seat, f.promise())
 	if g == nil {
-		return nil, 0
+		return grant{}
 	}
 	f.spendPromise()
 	ctx, cancel := context.WithTimeout(ctx, Patience)
 	defer cancel()
 	ticket, err := f.feeds.Tickets.SignTicket(ctx, g)
 	if err != nil {
-		return nil, 0 // The feed asks for another.
+		return grant{} // The feed asks for another.
 	}
-	return ticket, g.Generation
+	return grant{ticket, g.Generation}
 }
 
 // awaitsPromise reports whether a seat's promise is still on its way. Either that or the

@@ -43,7 +43,7 @@ func TestAPromiseIsSentOnceAndOnlyToItsOwnSession(t *testing.T) {
 		c.change(f, at.seat)
 		var sent string
 		for range 2 {
-			_ = f.pushTicket(t.Context(), at, func(u *Update) error { sent += u.GetTicket().Token; return nil })
+			_ = f.pushTicket(t.Context(), at, grant{}, func(u *Update) error { sent += u.GetTicket().Token; return nil })
 		}
 		if sent != c.want {
 			t.Errorf("%s: sent %q, want %q", name, sent, c.want)

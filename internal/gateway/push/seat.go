@@ -3,6 +3,7 @@ package push
 import (
 	"context"
 	"slices"
+	"strings"
 
 	"github.com/lobbynode/lobbynode/api/lobbyv1"
 	"github.com/lobbynode/lobbynode/fsm/instance"
@@ -16,6 +17,8 @@ import (
 type place struct {
 	instance *sharedInstance
 	seat     *pb.Seat
+	// coming is the match that their room has just entered, while its instance's row is on its way.
+	coming string
 }
 
 func (p place) id() string {
@@ -27,11 +30,11 @@ func (p place) id() string {
 
 // ticketState is what a feed has asked for.
 type ticketState struct {
-	// The last ticket that was sent.
-	instanceID, matchID, address string
-	generation                   uint64
+	sent issued
 	// spentPromise is the last promise that it has no more use for.
 	spentPromise *pb.Promise
+	// askedAhead is the last match for which it asked ahead of the instance's row.
+	askedAhead string
 	// The state of the room in which the player was refused a seat, and that of the
 	// instance at which one was last asked for.
 	turnedAway roomState
@@ -43,9 +46,15 @@ type roomState struct {
 	version uint64
 }
 
-// covers reports whether the last ticket was for this seat, and has not been voided.
+// issued is what a ticket was for.
+type issued struct {
+	instanceID, matchID, address string
+	generation                   uint64
+}
+
+// covers reports whether the ticket was for this seat, and has not been voided.
 // It goes by the seat's present state alone, since a feed can skip any other.
-func (t *ticketState) covers(at place) bool {
+func (t issued) covers(at place) bool {
 	s := at.seat
 	// A seat that is reserved with every ticket used has been left and given anew.
 	anew := s.State == lobbyv1.SeatState_SEAT_STATE_RESERVED && max(s.Generation, t.generation) <= s.ConnectedGeneration
@@ -88,12 +97,15 @@ func (f *Feed) findSeat(r *pb.Room) (at place, known bool, err error) {
 	for _, id := range slices.Backward(ids) {
 		followed := f.instance(id)
 		inst, seat, err := followed.look()
-		if inst == nil || err != nil {
+		if err != nil || inst == nil && id != r.GetInstanceId() {
 			return place{}, false, err
+		}
+		if inst == nil {
+			return place{coming: r.MatchId}, false, nil
 		}
 		latecomer := !isLive(seat) && instance.MayEnter(seat) && r != nil && r.InstanceId == id && r.MatchId == inst.matchID
 		if followed.waitForSeat(latecomer); isLive(seat) {
-			return place{inst, seat}, true, nil
+			return place{instance: inst, seat: seat}, true, nil
 		}
 		if latecomer {
 			at.instance = inst
@@ -102,36 +114,49 @@ func (f *Feed) findSeat(r *pb.Room) (at place, known bool, err error) {
 	return at, true, nil
 }
 
+// askAhead gets a ticket while the instance's row is on its way, which saves a round trip
+// between nodes. It returns none unless a connected player's room has just entered a match.
+func (f *Feed) askAhead(ctx context.Context, at place) (g grant, asked bool) {
+	if !f.greeted || at.coming == "" || at.coming == f.tickets.askedAhead || f.promise() != nil {
+		return grant{}, false
+	}
+	f.tickets.askedAhead = at.coming
+	g, _ = f.askTicket(ctx)
+	return g, true
+}
+
 // pushTicket sends one ticket for each seat, when it first finds the seat unused,
 // and another if that one is voided or its host moves. Asking is harmless: only the use of a ticket
-// supersedes older ones.
-func (f *Feed) pushTicket(ctx context.Context, at place, send sendFunc) error {
+// supersedes older ones. It asks unless the grant that it is given will do.
+func (f *Feed) pushTicket(ctx context.Context, at place, g grant, send sendFunc) error {
 	t := &f.tickets
 	if at.seat == nil {
-		t.instanceID = ""
+		t.sent = issued{}
 		f.askForSeat(ctx, at.instance)
 		return nil
 	}
-	if t.covers(at) || !at.instance.admitting || at.seat.State == lobbyv1.SeatState_SEAT_STATE_CONNECTED {
+	if t.sent.covers(at) || at.seat.State == lobbyv1.SeatState_SEAT_STATE_CONNECTED {
 		return nil
 	}
-	ticket, generation := f.signPromise(ctx, at)
-	if ticket == nil {
-		if awaitsPromise(at.seat) {
+	if !g.issued().covers(at) {
+		g = f.signPromise(ctx, at)
+	}
+	if g.Ticket == nil {
+		if !at.instance.admitting || awaitsPromise(at.seat) {
 			return nil
 		}
 		var refused refuse.Reason
-		if ticket, generation, refused = f.askTicket(ctx); refused == refuse.VersionMismatch {
+		if g, refused = f.askTicket(ctx); refused == refuse.VersionMismatch {
 			return nil // Only another login can change that, and it brings another feed.
 		}
 	}
-	if ticket.GetInstanceId() != at.instance.id {
+	if g.GetInstanceId() != at.instance.id {
 		// The cluster is busy, or the seat or the session has changed and we shall hear.
 		f.tryAgainSoon()
 		return nil
 	}
-	t.instanceID, t.matchID, t.address, t.generation = ticket.InstanceId, at.instance.matchID, at.instance.address, generation
-	return send(&Update{Update: &lobbyv1.Update{Kind: &lobbyv1.Update_Ticket{Ticket: ticket}}})
+	t.sent = issued{at.instance.id, at.instance.matchID, at.instance.address, g.generation}
+	return send(&Update{Update: &lobbyv1.Update{Kind: &lobbyv1.Update_Ticket{Ticket: g.Ticket}}})
 }
 
 // hasSeatFor reports whether a seat is free of the kind that the player has in their room.
@@ -149,7 +174,7 @@ func (f *Feed) askForSeat(ctx context.Context, inst *sharedInstance) {
 	if inst == nil || !inst.admitting || t.turnedAway == now || t.askedAt == inst.version || !f.hasSeatFor(inst) {
 		return
 	}
-	switch _, _, reason := f.askTicket(ctx); reason {
+	switch _, reason := f.askTicket(ctx); reason {
 	case "", refuse.InstanceFull:
 		t.askedAt = inst.version
 	case refuse.NoSeat, refuse.Banned, refuse.TooLarge:
@@ -159,12 +184,22 @@ func (f *Feed) askForSeat(ctx context.Context, inst *sharedInstance) {
 	}
 }
 
-func (f *Feed) askTicket(ctx context.Context) (ticket *lobbyv1.Ticket, generation uint64, _ refuse.Reason) {
+// A grant is a ticket and its generation. The zero value is none, and covers no seat.
+type grant struct {
+	*lobbyv1.Ticket
+	generation uint64
+}
+
+func (g grant) issued() issued {
+	return issued{g.GetInstanceId(), g.GetMatchId(), strings.Join(g.GetAddresses(), ","), g.generation}
+}
+
+func (f *Feed) askTicket(ctx context.Context) (grant, refuse.Reason) {
 	ctx, cancel := context.WithTimeout(ctx, Patience)
 	defer cancel()
 	ticket, generation, err := f.feeds.Tickets.OwnTicket(ctx, f.c)
 	if err != nil {
-		return nil, 0, fault.Explain(ctx, err).Reason
+		return grant{}, fault.Explain(ctx, err).Reason
 	}
-	return ticket, generation, ""
+	return grant{ticket, generation}, ""
 }
