@@ -38,7 +38,7 @@ func fetchParties(tx *fsm.Tx, m *pb.Match, roomID string) {
 	partyList.FetchGroup(tx, m, parties.Group(roomID), fsm.Every)
 }
 
-// gather asks the rooms, since any may have given up while its ticket was picked.
+// gather asks the rooms if the mode has an accept step. Otherwise their tickets were their consent.
 func gather(tx *fsm.Tx, m *pb.Match, g *pb.Gather) error {
 	a, taken := g.Allocation, m.Id != ""
 	if taken { // A backend chose this ID, and keeps its match.
@@ -51,11 +51,24 @@ func gather(tx *fsm.Tx, m *pb.Match, g *pb.Gather) error {
 		dissolve(tx, m, "")
 		return nil
 	}
+	if g.AcceptTimeout == 0 && !parties.AskedInFormat1(tx) {
+		for _, p := range m.Parties {
+			parties.Remind(tx, p, m.Id)
+		}
+		askForServer(tx, m)
+		return nil
+	}
 	m.Deadline = tx.In(cmp.Or(g.AcceptTimeout, settings.Lobby(tx).StartAckTimeout))
 	for _, p := range m.Parties {
 		parties.Tell(tx, p, &pb.MatchNews{Kind: pb.MatchNews_KIND_OFFERED, MatchId: m.Id, Duration: g.AcceptTimeout})
 	}
 	return nil
+}
+
+func askForServer(tx *fsm.Tx, m *pb.Match) {
+	a := m.Gathering
+	a.FromQueue.Parties, m.Gathering, m.Deadline = partyList.All(tx, m), nil, 0
+	passOn(tx, m, a)
 }
 
 // partyOf finds a room's party among those that the match has yet to let in.
@@ -74,9 +87,7 @@ func consent(tx *fsm.Tx, m *pb.Match, c *pb.Consent) error {
 	}
 	m.Parties[i].Consented = true
 	if partyList.Sum(m, consented) == partyList.Len(m) {
-		a := m.Gathering
-		a.FromQueue.Parties, m.Gathering, m.Deadline = partyList.All(tx, m), nil, 0
-		passOn(tx, m, a)
+		askForServer(tx, m)
 	}
 	return nil
 }

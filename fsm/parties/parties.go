@@ -58,6 +58,12 @@ func soonMatched(outlook *pb.MatchNews) bool {
 	return !outlook.NoEstimate && outlook.Duration < int64(shortWait) && outlook.Roles == nil && !outlook.NoMatcher
 }
 
+// Remind repeats, from a match, the offer that its queue has made. A room that gave up at
+// once may have said so before the match existed, and now says it again.
+func Remind(tx *fsm.Tx, p *pb.Party, matchID string) {
+	tx.SendAtLeisure(key.Room(p.RoomId), &pb.MatchNews{Kind: pb.MatchNews_KIND_OFFERED, MatchId: matchID, RoomId: p.RoomId, Attempt: p.Attempt})
+}
+
 // An Attempt is anything that belongs to one time that a room was in a queue.
 type Attempt interface {
 	GetRoomId() string

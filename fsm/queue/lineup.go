@@ -152,4 +152,9 @@ func gather(tx *fsm.Tx, q *pb.Queue, mode *pb.ModeSettings, req *pb.BackfillRequ
 		store(tx, q, req)
 	}
 	tx.Send(key.Match(a.MatchId), &pb.Gather{Allocation: a, AcceptTimeout: mode.AcceptTimeout})
+	if mode.AcceptTimeout == 0 && !parties.AskedInFormat1(tx) {
+		for _, p := range sent { // From here, so that it is ahead of any cancel that finds the ticket gone.
+			parties.Tell(tx, p, &pb.MatchNews{Kind: pb.MatchNews_KIND_OFFERED, MatchId: a.MatchId})
+		}
+	}
 }

@@ -38,6 +38,7 @@ func Register(rules *fsm.Rules) {
 	e := register(rules, key.QueueTag, wake).Since(2)
 	fsm.On(e, scheduled(enqueue))
 	fsm.On(e, scheduled(dequeue))
+	fsm.On(e, scheduled(cancel))
 	fsm.On(e, scheduled(presence))
 	fsm.On(e, scheduled(lineUp))
 	fsm.On(e, scheduled(takeProposals))
@@ -135,6 +136,19 @@ func dequeue(tx *fsm.Tx, q *pb.Queue, m *pb.Dequeue) {
 	if t := find(tx, m); t != nil {
 		remove(tx, q, t)
 	}
+}
+
+// cancel decides between a CancelStart and a lineup. If the lineup came first, the call follows
+// the news of it: back to a room that has not heard, and then on to the match.
+func cancel(tx *fsm.Tx, q *pb.Queue, c *pb.Cancel) {
+	if c.MatchId != "" {
+		tx.Pass(key.Match(c.MatchId), c)
+		return
+	}
+	if t := key.Tickets.Get(tx, c.RoomId); t != nil {
+		remove(tx, q, t)
+	}
+	tx.Pass(key.Room(c.RoomId), c)
 }
 
 // find returns the ticket of an attempt, or nil if it has left the queue.

@@ -75,6 +75,8 @@ func matchNews(tx *fsm.Tx, r *pb.Room, m *pb.MatchNews) error {
 	switch {
 	case m.Kind == pb.MatchNews_KIND_QUEUED && wanted:
 		queued(tx, r, m)
+	case m.Kind == pb.MatchNews_KIND_OFFERED && ours && r.MatchId == m.MatchId:
+		// The queue and the match both tell it.
 	case m.Kind == pb.MatchNews_KIND_OFFERED && wanted:
 		offered(tx, r, m)
 	case m.Kind == pb.MatchNews_KIND_OFFERED:

@@ -80,7 +80,7 @@ func queued(tx *fsm.Tx, r *pb.Room, m *pb.MatchNews) {
 
 func offered(tx *fsm.Tx, r *pb.Room, m *pb.MatchNews) {
 	r.MatchId, r.Search.AcceptBy = m.MatchId, tx.In(m.Duration)
-	if r.Search.BindingUntil = r.Search.AcceptBy; r.Search.AcceptBy == 0 {
+	if r.Search.BindingUntil = r.Search.AcceptBy; r.Search.AcceptBy == 0 && parties.AskedInFormat1(tx) {
 		tx.Send(key.Match(r.MatchId), &pb.Consent{RoomId: r.Id})
 	}
 	changed(tx, r)

@@ -102,12 +102,15 @@ func beginGame(tx *fsm.Tx, r *pb.Room) {
 	enter(tx, r, inGame)
 }
 
-// cancel asks a match from the queue first: once it has begun, other rooms count
+// cancel asks the queue or its match first: once that has begun, other rooms count
 // on this one.
 func cancel(tx *fsm.Tx, r *pb.Room, _ *lobbyv1.CancelStartRequest) error {
 	switch {
 	case r.State != starting && r.State != matching:
 		return refuse.WrongState.Because("room_not_starting_or_matching", r.Id, display.Name(r.State))
+	case r.Search.GetPartition() != key.Whole && r.Search.BindingUntil == 0: // No match has asked it to accept.
+		tx.Pass(queueOf(r), &pb.Cancel{RoomId: r.Id, MatchId: r.MatchId})
+		return errElsewhere
 	case r.Search != nil && r.MatchId != "":
 		tx.Pass(key.Match(r.MatchId), &pb.Cancel{RoomId: r.Id, MatchId: r.MatchId})
 		return errElsewhere
@@ -116,7 +119,7 @@ func cancel(tx *fsm.Tx, r *pb.Room, _ *lobbyv1.CancelStartRequest) error {
 	return nil
 }
 
-// canceled is the call coming back. The match has either let the room go, or
+// canceled is the call coming back. The queue or the match has either let the room go, or
 // already told it something else.
 func canceled(tx *fsm.Tx, r *pb.Room, m *pb.Cancel) error {
 	switch {
