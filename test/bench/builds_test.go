@@ -19,6 +19,8 @@ import (
 
 var (
 	nodeFlags = flag.String("node-flags", "", "more flags for TestBuilds's nodes, such as --store-rate 50")
+	noRsync   = flag.Bool("no-rsync", false, "have TestBuilds leave out rsync, and so not judge the time")
+	noChange  = flag.Bool("no-change", false, "have TestBuilds stop after the first push")
 	apart     = flag.Bool("apart", false, "give TestBuilds's push and agents only the CPU that the nodes leave, as if they were on other machines")
 )
 
@@ -89,16 +91,24 @@ func TestBuilds(t *testing.T) {
 		must(t, os.RemoveAll(r.dir))
 		return seconds
 	}
-	daemonTime, sshTime := timeRsync("rsync daemon", rsyncDaemon(t, c)), timeRsync("rsync over ssh", rsyncOverSSH(t, c))
+	var daemonTime, sshTime float64
+	if !*noRsync {
+		daemonTime, sshTime = timeRsync("rsync daemon", rsyncDaemon(t, c)), timeRsync("rsync over ssh", rsyncOverSSH(t, c))
+	}
 
 	terms, usage := electionsOf(t, c), watchUsage(t, c.Processes())
 	var push *os.ProcessState
 	pushTime, pushP99 := measure("lobbynode", func() { push = deliver(t, c, build, "first") })
-	judge("Time, as a multiple of rsync's over ssh", pushTime/sshTime, 2, "")
-	t.Logf("%-52s %8.2f", "Time, as a multiple of the rsync daemon's", pushTime/daemonTime)
+	if !*noRsync {
+		judge("Time, as a multiple of rsync's over ssh", pushTime/sshTime, 2, "")
+		t.Logf("%-52s %8.2f", "Time, as a multiple of the rsync daemon's", pushTime/daemonTime)
+	}
 	judge("A join's p99, as a multiple of the idle one", pushP99/idleP99, 2, "")
 	t.Logf("CPU seconds: push %.2f%s", (push.UserTime() + push.SystemTime()).Seconds(), usage.cpu())
 	judge("Peak memory of the push", float64(push.SysUsage().(*syscall.Rusage).Maxrss)*1024/1e6, 100, "MB")
+	if *noChange {
+		return
+	}
 
 	t.Logf("%d bytes of %d change", change(t, build, size/100), size)
 	before, relay := fetched(t, c), startCounter(t, c.Nodes[0])
