@@ -66,7 +66,7 @@ func startLobby(order *agentv1.Order, joinKeys string, store chunkhttp.Store) (*
 	service, chunks := http.NewServeMux(), chunkhttp.NewServer(store)
 	service.Handle(agentv1connect.NewAgentServiceHandler(l))
 	for route, handle := range map[string]func(http.ResponseWriter, *http.Request) error{
-		chunkhttp.GetRoute: chunks.Get, chunkhttp.PutRoute: chunks.Put, chunkhttp.LacksRoute: chunks.Lacks,
+		chunkhttp.GetRoute: chunks.Get, chunkhttp.PutRoute: chunks.Put, chunkhttp.LacksRoute: chunks.Lacks, chunkhttp.StreamRoute: chunks.Stream,
 	} {
 		service.HandleFunc(route, func(w http.ResponseWriter, r *http.Request) {
 			if err := handle(w, r); err != nil {

@@ -9,9 +9,7 @@ import (
 )
 
 // A Source is the part of a [chunk.Store] that reading needs.
-type Source interface {
-	Get(ctx context.Context, d chunk.Digest, buf []byte) (chunk.Chunk, error)
-}
+type Source = chunk.Source
 
 // Load reads and checks the manifest under a root.
 func Load(ctx context.Context, from Source, root chunk.Digest) (*Manifest, error) {
@@ -107,12 +105,16 @@ func (r *reader) Read(p []byte) (n int, err error) {
 	return n, nil
 }
 
-// get holds a manifest to the size that it claims, on which every limit rests.
 func (p Piece) get(ctx context.Context, from Source, buf []byte) ([]byte, error) {
 	c, err := from.Get(ctx, p.Digest, buf)
 	if err != nil {
 		return nil, err
 	}
+	return p.check(c)
+}
+
+// check holds a manifest to the size that it claims, on which every limit rests.
+func (p Piece) check(c chunk.Chunk) ([]byte, error) {
 	if len(c.Data()) != int(p.Size) {
 		return nil, InvalidError{chunk.Error(p.Digest, fmt.Errorf("it has %d bytes, not %d", len(c.Data()), p.Size))}
 	}

@@ -13,11 +13,19 @@ import (
 
 	"golang.org/x/sync/errgroup"
 
+	"github.com/lobbynode/lobbynode/internal/idle"
+	"github.com/lobbynode/lobbynode/internal/pagecache"
 	"github.com/lobbynode/lobbynode/internal/store/chunk"
 )
 
-// maxFetches is how many chunks are on their way at once, each with a buffer.
-const maxFetches = 12
+const (
+	// Pieces are fetched in runs, each of which ends once it has this much.
+	runBytes, runPieces = 1 << 20, 32
+	// maxRuns are on their way at once, each with a buffer for one chunk.
+	maxRuns = 4
+	// leastEvicted is the least of one file that is worth a wait for the device.
+	leastEvicted = 256 << 10
+)
 
 // UnpackOptions adjust [Manifest.Unpack].
 type UnpackOptions struct {
@@ -27,11 +35,11 @@ type UnpackOptions struct {
 	Progress func(bytes int64)
 }
 
-// Unpack writes the tree into a directory, and syncs nothing. It carries on with the files
-// that an earlier attempt has left, and keeps each chunk of them that is right. A full disk
-// is an error that wraps ENOSPC.
+// Unpack writes the tree into a directory, at the pace of package idle, and syncs nothing.
+// It carries on with the files that an earlier attempt has left, and keeps each chunk of them
+// that is right. A full disk is an error that wraps ENOSPC.
 func (m *Manifest) Unpack(ctx context.Context, from Source, into *os.Root, opts UnpackOptions) error {
-	u := &unpacker{UnpackOptions: opts, from: from, into: into}
+	u := &unpacker{UnpackOptions: opts, from: from, into: into, pacer: idle.NewPacer()}
 	if err := m.each(fs.ModeDir, u.makeFolder); err != nil {
 		return err
 	}
@@ -44,8 +52,9 @@ func (m *Manifest) Unpack(ctx context.Context, from Source, into *os.Root, opts 
 
 type unpacker struct {
 	UnpackOptions
-	from Source
-	into *os.Root
+	from  Source
+	into  *os.Root
+	pacer *idle.Pacer
 }
 
 func (m *Manifest) each(kind fs.FileMode, do func(*Entry) error) error {
@@ -77,12 +86,39 @@ func (u *unpacker) makeFolder(e *Entry) error {
 	return u.into.Chmod(e.Path, e.Mode.Perm()|0o700)
 }
 
+// A place is where a piece goes. Each is one of its file's writers.
+type place struct {
+	Piece
+	file *sharedFile
+	at   int64
+}
+
 func (u *unpacker) writeFiles(ctx context.Context, m *Manifest) error {
-	buffers := make(chan []byte, maxFetches)
-	for range maxFetches {
+	buffers := make(chan []byte, maxRuns)
+	for range maxRuns {
 		buffers <- nil
 	}
-	fetches, ctx := errgroup.WithContext(ctx)
+	runs, ctx := errgroup.WithContext(ctx)
+	var run []place
+	size := 0
+	dispatch := func() {
+		buf, places := <-buffers, run
+		run, size = nil, 0
+		runs.Go(func() error {
+			defer func() { buffers <- buf }()
+			for _, p := range places {
+				buf = slices.Grow(buf, int(p.Size))
+			}
+			err := ctx.Err()
+			if err == nil {
+				err = u.write(ctx, places, buf)
+			}
+			for _, p := range places {
+				err = p.file.release(err)
+			}
+			return err
+		})
+	}
 	err := m.each(0, func(e *Entry) error {
 		f, err := u.create(e)
 		if err != nil {
@@ -90,37 +126,77 @@ func (u *unpacker) writeFiles(ctx context.Context, m *Manifest) error {
 		}
 		var offset int64
 		for _, p := range e.Pieces {
-			buf, at := <-buffers, offset
 			if ctx.Err() != nil {
 				break
 			}
-			offset += int64(p.Size)
 			f.writers.Add(1)
-			fetches.Go(func() error {
-				buf = slices.Grow(buf, int(p.Size))
-				defer func() { buffers <- buf }()
-				return f.release(u.write(ctx, f, at, p, buf))
-			})
+			run, size, offset = append(run, place{p, f, offset}), size+int(p.Size), offset+int64(p.Size)
+			if size >= runBytes || len(run) == runPieces {
+				dispatch()
+			}
 		}
 		return f.release(ctx.Err())
 	})
-	return cmp.Or(fetches.Wait(), err)
+	dispatch()
+	return cmp.Or(runs.Wait(), err)
 }
 
-func (u *unpacker) write(ctx context.Context, f *sharedFile, at int64, p Piece, buf []byte) error {
-	if !f.has(at, p, buf) {
-		data, err := p.get(ctx, u.from, buf)
-		if err != nil {
-			return fmt.Errorf("%q: %w", f.path, err)
-		}
-		if _, err = f.WriteAt(data, at); err != nil {
+func (u *unpacker) write(ctx context.Context, run []place, buf []byte) error {
+	var lacking []place
+	var digests []chunk.Digest
+	for _, p := range run {
+		if !p.file.has(p.at, p.Piece, buf) {
+			lacking, digests = append(lacking, p), append(digests, p.Digest)
+		} else if err := u.done(ctx, p); err != nil {
 			return err
 		}
 	}
+	if len(lacking) == 0 {
+		return nil
+	}
+	err := chunk.GetRun(ctx, u.from, digests, buf, func(c chunk.Chunk) error {
+		p := lacking[0]
+		data, err := p.check(c)
+		if err == nil {
+			_, err = p.file.WriteAt(data, p.at)
+		}
+		if err == nil {
+			err = u.done(ctx, p)
+		}
+		if err == nil {
+			lacking = lacking[1:]
+		}
+		return err
+	})
+	if err != nil {
+		return fmt.Errorf("%q: %w", lacking[0].file.path, err)
+	}
+	return flush(run)
+}
+
+func (u *unpacker) done(ctx context.Context, p place) error {
 	if u.Progress != nil {
 		u.Progress(int64(p.Size))
 	}
-	return nil
+	return u.pacer.Wait(ctx, int(p.Size))
+}
+
+// flush sends a run to the device, so that a download leaves no pile of unwritten pages, and
+// does not push what games are using out of memory.
+func flush(run []place) (err error) {
+	from := run[0].at
+	for i, p := range run {
+		if i+1 < len(run) && run[i+1].file == p.file {
+			continue
+		}
+		if length := p.at + int64(p.Size) - from; length >= leastEvicted {
+			err = cmp.Or(err, pagecache.Evict(p.file.File, from, length))
+		} else {
+			err = cmp.Or(err, pagecache.StartWriting(p.file.File))
+		}
+		from = 0
+	}
+	return err
 }
 
 func (u *unpacker) create(e *Entry) (*sharedFile, error) {

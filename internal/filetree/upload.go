@@ -13,12 +13,13 @@ import (
 	_ "github.com/PlakarKorp/go-cdc-chunkers/chunkers/fastcdc" // Registers the algorithm.
 	"golang.org/x/sync/errgroup"
 
+	"github.com/lobbynode/lobbynode/internal/idle"
 	"github.com/lobbynode/lobbynode/internal/store/chunk"
 )
 
 // Where files are cut. A change costs its own length and about two chunks more, so at this
-// size sixty changes add 20 MB. Smaller chunks would each still cost a request and a
-// file. Changing any of these changes every tree's root.
+// size sixty changes add 20 MB. Smaller chunks would each still cost a row in every
+// list. Changing any of these changes every tree's root.
 const (
 	algorithm   = "fastcdc-v1.0.0"
 	minChunk    = 32 << 10
@@ -44,6 +45,7 @@ type Upload struct {
 	stop    context.CancelFunc
 	senders *errgroup.Group
 	chunker *chunkers.Chunker
+	pacer   *idle.Pacer
 
 	filling *batch
 	spare   chan *batch
@@ -65,7 +67,7 @@ func NewUpload(ctx context.Context, to Sink) (*Upload, error) {
 	if err != nil {
 		return nil, err
 	}
-	u := &Upload{to: to, chunker: chunker, filling: new(batch), spare: make(chan *batch, maxBatches), seen: map[chunk.Digest]struct{}{}}
+	u := &Upload{to: to, chunker: chunker, pacer: idle.NewPacer(), filling: new(batch), spare: make(chan *batch, maxBatches), seen: map[chunk.Digest]struct{}{}}
 	for range maxBatches - 1 {
 		u.spare <- new(batch)
 	}
@@ -121,6 +123,9 @@ func (u *Upload) cut(r io.Reader, admit func(size int) error) (pieces []Piece, _
 			break
 		}
 		if err := admit(len(data)); err != nil {
+			return nil, err
+		}
+		if err := u.pacer.Wait(u.ctx, len(data)); err != nil {
 			return nil, err
 		}
 		digest, err := u.queue(data)

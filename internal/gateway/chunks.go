@@ -42,19 +42,25 @@ func (g *Gateway) handleChunks(mux *http.ServeMux) {
 	handle(chunkhttp.PutRoute, "Put", func(_ *rpc.Call, w http.ResponseWriter, req *http.Request) error { return chunks.Put(w, req) })
 	handle(chunkhttp.LacksRoute, "Lacks", func(_ *rpc.Call, w http.ResponseWriter, req *http.Request) error { return chunks.Lacks(w, req) })
 	handle(chunkhttp.GetRoute, "Get", func(c *rpc.Call, w http.ResponseWriter, req *http.Request) error {
-		if err := g.mayRead(c, req); err != nil {
+		d, err := chunkhttp.Wanted(req)
+		if err == nil {
+			err = g.mayRead(req.Context(), c, d)
+		}
+		if err != nil {
 			return err
 		}
 		return chunks.Get(w, req)
 	})
+	handle(chunkhttp.StreamRoute, "Stream", func(c *rpc.Call, w http.ResponseWriter, req *http.Request) error {
+		return chunks.StreamIf(w, req, func(d chunk.Digest) bool { return g.mayRead(req.Context(), c, d) == nil })
+	})
 }
 
-func (g *Gateway) mayRead(c *rpc.Call, req *http.Request) error {
-	d, err := chunkhttp.Wanted(req)
-	if err != nil || c.Caller.Role&auth.Admin != 0 {
-		return err
+func (g *Gateway) mayRead(ctx context.Context, c *rpc.Call, d chunk.Digest) error {
+	if c.Caller.Role&auth.Admin != 0 {
+		return nil
 	}
-	ctx, cancel := atLatest(req.Context(), rpc.DefaultTimeout)
+	ctx, cancel := atLatest(ctx, rpc.DefaultTimeout)
 	defer cancel()
 	inBuild, err := g.store.InBuild(ctx, d)
 	if err == nil && !inBuild {

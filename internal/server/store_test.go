@@ -7,6 +7,7 @@ import (
 	"net/http"
 	"os"
 	"path/filepath"
+	"slices"
 	"strings"
 	"testing"
 	"testing/fstest"
@@ -37,15 +38,12 @@ func storeAt(t *testing.T, key string, nodes ...*node) *remote.Store {
 	return s
 }
 
-func (n *node) chunkFile(c chunk.Chunk) string {
-	name := c.Digest().String()
-	return filepath.Join(n.config.Cluster.DataDir, "store", name[:1], name)
-}
+func (n *node) storeDir() string { return filepath.Join(n.config.Cluster.DataDir, "store") }
 
 // holds reports whether the node's own disk has a good copy of each chunk.
 func (n *node) holds(chunks ...chunk.Chunk) bool {
 	for _, c := range chunks {
-		if data, err := os.ReadFile(n.chunkFile(c)); err != nil || string(data) != string(c.Data()) {
+		if pack, _ := chunktest.Find(n.storeDir(), c); pack == "" {
 			return false
 		}
 	}
@@ -72,9 +70,12 @@ func TestWhoMayUseChunks(t *testing.T) {
 	agent := storeAt(t, n.key("agent"), n)
 	chunktest.Put(t, agent, private...)
 	chunktest.HasNone(t, agent, private...)
+	if got, err := chunktest.Run(t, agent, private...); len(got) > 0 || !errors.Is(err, chunk.ErrNotFound) {
+		t.Errorf("an agent streamed %d chunks that are in no build: %v", len(got), err)
+	}
 	chunktest.Has(t, storeAt(t, n.root, n), private...)
 
-	for _, route := range [][2]string{{http.MethodGet, path}, {http.MethodPost, n.URL() + "/v1/chunks"}, {http.MethodPost, n.URL() + "/v1/chunks/lacks"}} {
+	for _, route := range [][2]string{{http.MethodGet, path}, {http.MethodPost, n.URL() + "/v1/chunks"}, {http.MethodPost, n.URL() + "/v1/chunks/lacks"}, {http.MethodPost, n.URL() + "/v1/chunks/stream"}} {
 		n.send(route[0], route[1], "").refused("bad_credentials")
 		for _, credential := range []string{n.key("viewer"), n.key("backend"), n.login("ana")} {
 			n.send(route[0], route[1], "", "Authorization", "Bearer "+credential).refused("wrong_role")
@@ -101,6 +102,7 @@ func TestBadChunksAreRefusedWhole(t *testing.T) {
 	post("/v1/chunks", good+"abc").refused("bad_request", "header")
 	post("/v1/chunks", record(c, chunk.MaxBytes+1, "")).refused("too_large")
 	post("/v1/chunks", strings.Repeat(good, chunk.BatchChunks+1)).refused("bad_request", "at most 256")
+	post("/v1/chunks/stream", "short").refused("bad_request", "32 bytes")
 	post("/v1/chunks/lacks", "short").refused("bad_request", "32 bytes")
 	post("/v1/chunks/lacks", strings.Repeat("x", 32*1025)).refused("bad_request", "at most 1024")
 	n.send(http.MethodGet, n.URL()+"/v1/chunks/..%2Fnode.db", "", "Authorization", "Bearer "+n.root).refused("bad_request", "not a digest")
@@ -140,20 +142,21 @@ func TestChunksOutlastANodeAndItsDisk(t *testing.T) {
 	}
 	chunktest.Has(t, storeAt(t, a.root, c, a), append(before, during...)...)
 
-	if err := os.RemoveAll(filepath.Join(c.config.Cluster.DataDir, "store")); err != nil {
+	if err := os.RemoveAll(c.storeDir()); err != nil {
 		t.Fatal(err)
 	}
 	c = launch(t, c.config).ready()
 	chunktest.Has(t, storeAt(t, a.root, c), during...)
 	eventually(t, "the node to be healed", func() bool { return c.holds(before...) && c.holds(during...) })
 
-	for i, damage := range []string{strings.Repeat("x", 1000), "short"} {
-		if err := os.WriteFile(a.chunkFile(before[i]), []byte(damage), 0o600); err != nil {
-			t.Fatal(err)
-		}
-		chunktest.Has(t, storeAt(t, a.root, a), before[i])
-		eventually(t, "a damaged copy to be replaced", func() bool { return a.holds(before[i]) })
+	chunktest.Damage(t, a.storeDir(), before[0])
+	chunktest.Has(t, storeAt(t, a.root, a), before[0])
+	eventually(t, "a damaged copy to be replaced", func() bool { return a.holds(before[0]) })
+	chunktest.CutShort(t, a.storeDir(), before[1])
+	if got, err := chunktest.Run(t, storeAt(t, a.root, a), before...); err != nil || !slices.Equal(got, chunktest.Digests(before...)) {
+		t.Errorf("from a pack that was cut short, a run had %d chunks: %v", len(got), err)
 	}
+	eventually(t, "the lost copies to be replaced", func() bool { return a.holds(before...) })
 }
 
 // A node's replicas move in a moment, and it must not leave with the only copies.

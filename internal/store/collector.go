@@ -44,6 +44,8 @@ func (c *collector) run(ctx context.Context) {
 			due = now.Add(collectEvery)
 			// After a collection, the healer sends nothing that the others have just deleted.
 			c.own.healing.owed.Store(true)
+		} else if err := c.own.disk.Compact(ctx); err != nil { // The healer removes chunks too.
+			c.note(ctx, err)
 		}
 	})
 }
@@ -90,8 +92,8 @@ func (c *collector) isFirst() bool {
 }
 
 func (c *collector) sweepDisk(ctx context.Context, before time.Time) error {
-	for folder := range chunkdir.Folders {
-		digests, err := c.own.disk.List(folder)
+	for part := range chunkdir.Parts {
+		digests, err := c.own.disk.List(part)
 		if err != nil {
 			return err
 		}
@@ -105,5 +107,5 @@ func (c *collector) sweepDisk(ctx context.Context, before time.Time) error {
 			}
 		}
 	}
-	return nil
+	return c.own.disk.Compact(ctx)
 }

@@ -54,7 +54,7 @@ func newHealing(own *holder, layout func() copies.Layout, m *metrics, log *slog.
 }
 
 func (h *healing) run(ctx context.Context) {
-	if err := h.own.disk.Count(); err != nil {
+	if err := h.own.disk.Load(); err != nil {
 		h.log.Warn("cannot read the store's directory", "event", "store_heal_failed", "error", err)
 	} else {
 		h.update(func() { h.counted = true })

@@ -4,11 +4,11 @@ import (
 	"context"
 	"errors"
 	"log/slog"
-	"os"
 	"time"
 
 	"github.com/lobbynode/lobbynode/internal/store/bucket"
 	"github.com/lobbynode/lobbynode/internal/store/chunk"
+	"github.com/lobbynode/lobbynode/internal/store/chunkdir"
 	"github.com/lobbynode/lobbynode/internal/store/disk"
 )
 
@@ -65,8 +65,8 @@ func (h *holder) noteDamage(d chunk.Digest, err error) {
 	}
 }
 
-func (h *holder) OpenFile(ctx context.Context, d chunk.Digest) (*os.File, int64, error) {
-	return h.disk.OpenFile(ctx, d)
+func (h *holder) OpenCopy(ctx context.Context, d chunk.Digest) (*chunkdir.Copy, error) {
+	return h.disk.OpenCopy(ctx, d)
 }
 
 func (h *holder) Lacks(ctx context.Context, digests []chunk.Digest) ([]chunk.Digest, error) {

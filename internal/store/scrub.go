@@ -13,7 +13,7 @@ import (
 const (
 	// Each scrub reads one share in scrubShares, so every chunk is read within three days.
 	scrubEvery  = time.Hour
-	scrubShares = 4 * chunkdir.Folders
+	scrubShares = 4 * chunkdir.Parts
 	// scrubRate is in bytes a second.
 	scrubRate = 8 << 20
 )
@@ -22,11 +22,11 @@ const (
 // while it has other copies. The clock chooses which, so a restart does not begin again.
 func (h *holder) scrub(ctx context.Context, now time.Time) {
 	share := int(now.UnixNano() / int64(scrubEvery) % scrubShares)
-	digests, _ := h.disk.List(share % chunkdir.Folders) // The healer reports this error.
+	digests, _ := h.disk.List(share % chunkdir.Parts) // The healer reports this error.
 	pace := rate.NewLimiter(scrubRate, chunk.MaxBytes)
 	var buf []byte
 	for _, d := range digests {
-		if int(d[1])%(scrubShares/chunkdir.Folders) != share/chunkdir.Folders {
+		if int(d[1])%(scrubShares/chunkdir.Parts) != share/chunkdir.Parts {
 			continue
 		}
 		c, _ := h.Get(ctx, d, buf) // Get itself deals with damage.

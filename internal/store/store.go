@@ -24,7 +24,6 @@ import (
 	"fmt"
 	"log/slog"
 	"net"
-	"os"
 	"strings"
 	"sync"
 	"time"
@@ -32,16 +31,17 @@ import (
 	"github.com/prometheus/client_golang/prometheus"
 
 	"github.com/lobbynode/lobbynode/api/lobbyv1"
+	"github.com/lobbynode/lobbynode/internal/idle"
 	"github.com/lobbynode/lobbynode/internal/store/bucket"
 	"github.com/lobbynode/lobbynode/internal/store/chunk"
+	"github.com/lobbynode/lobbynode/internal/store/chunkdir"
 	"github.com/lobbynode/lobbynode/internal/store/collect"
 	"github.com/lobbynode/lobbynode/internal/store/copies"
 	"github.com/lobbynode/lobbynode/internal/store/disk"
 	"github.com/lobbynode/lobbynode/transport/cadence"
 )
 
-// DefaultRateMiB is the default of --store-rate. It takes about half of a core, and less than a
-// basic cloud volume can write.
+// DefaultRateMiB is the default of --store-rate. It is less than a basic cloud volume can write.
 const DefaultRateMiB = 100
 
 // Options are what an operator sets. The zero value keeps chunks on the nodes' disks.
@@ -108,7 +108,7 @@ func Open(c Config) (*Store, error) {
 		return nil, err
 	}
 	c.URL = url.String()
-	d, err := disk.Open(c.Dir, disk.Limits{Rate: c.RateMiB << 20, KeepFree: int64(c.KeepFreeMiB) << 20})
+	d, err := disk.Open(c.Dir, disk.Limits{Rate: c.RateMiB << 20, KeepFree: int64(c.KeepFreeMiB) << 20, Pacer: idle.NewPacer()})
 	if err != nil {
 		return nil, fmt.Errorf("opening the store: %w", err)
 	}
@@ -193,9 +193,9 @@ func (s *Store) Get(ctx context.Context, d chunk.Digest, buf []byte) (chunk.Chun
 	return c, err
 }
 
-// OpenFile returns this node's copy of a chunk, unverified, and its size.
-func (s *Store) OpenFile(ctx context.Context, d chunk.Digest) (*os.File, int64, error) {
-	return s.own.OpenFile(ctx, d)
+// OpenCopy returns the copy of a chunk that is on this node's disk, as it is.
+func (s *Store) OpenCopy(ctx context.Context, d chunk.Digest) (*chunkdir.Copy, error) {
+	return s.own.OpenCopy(ctx, d)
 }
 
 // InBuild reports whether a chunk is part of a pushed build.

@@ -5,8 +5,6 @@ import (
 	"errors"
 	"iter"
 	"log/slog"
-	"os"
-	"path/filepath"
 	"strings"
 	"testing"
 	"time"
@@ -75,7 +73,8 @@ func open(t *testing.T, c Config) *Store {
 func TestCollectionKeepsWhatIsReachedOrRecent(t *testing.T) {
 	var builds, files roots
 	s := open(t, lone(t, &builds, &files))
-	build, replay, unused := builds.add(t, s), files.add(t, s), chunktest.Put(t, s, chunktest.Random(3, 10)...)
+	build, replay, unused := builds.add(t, s), files.add(t, s), chunktest.Random(3, 10)
+	chunktest.Put(t, s, append(unused, replay...)...) // They share a pack.
 	collectAfter := func(wait time.Duration) error { return s.collector.collect(t.Context(), time.Now().Add(wait)) }
 
 	if err := collectAfter(grace - time.Hour); err != nil {
@@ -94,6 +93,9 @@ func TestCollectionKeepsWhatIsReachedOrRecent(t *testing.T) {
 		t.Fatal(err)
 	}
 	chunktest.HasNone(t, s, unused...)
+	if pack, _ := chunktest.Find(s.cfg.Dir, unused[0]); pack != "" {
+		t.Errorf("%s still has a deleted chunk", pack)
+	}
 	chunktest.Has(t, s, append(build, replay...)...)
 
 	builds.listed = nil
@@ -122,11 +124,7 @@ func TestScrubbingReadsEveryChunk(t *testing.T) {
 	c := lone(t, new(roots), new(roots))
 	s := open(t, c)
 	chunks := chunktest.Put(t, s, chunktest.Random(100, 10)...)
-	for _, d := range chunktest.Digests(chunks[:90]...) {
-		if err := os.WriteFile(filepath.Join(c.Dir, d.String()[:1], d.String()), []byte("ten bytes!"), 0o600); err != nil {
-			t.Fatal(err)
-		}
-	}
+	chunktest.Damage(t, c.Dir, chunks[:90]...)
 	for i, now := 0, time.Now(); i < scrubShares; i++ {
 		s.own.scrub(t.Context(), now.Add(time.Duration(i)*scrubEvery))
 	}

@@ -106,9 +106,20 @@ type counted struct {
 
 func (s *counted) Get(ctx context.Context, d chunk.Digest, buf []byte) (chunk.Chunk, error) {
 	c, err := s.cache.cfg.Store.Get(ctx, d, buf)
+	s.count(c)
+	return c, err
+}
+
+func (s *counted) GetRun(ctx context.Context, digests []chunk.Digest, buf []byte, use func(chunk.Chunk) error) error {
+	return chunk.GetRun(ctx, s.cache.cfg.Store, digests, buf, func(c chunk.Chunk) error {
+		s.count(c)
+		return use(c)
+	})
+}
+
+func (s *counted) count(c chunk.Chunk) {
 	s.bytes.Add(int64(len(c.Data())))
 	s.cache.fetched.Add(float64(len(c.Data())))
-	return c, err
 }
 
 func isFull(err error) bool { return errors.Is(err, syscall.ENOSPC) || errors.Is(err, syscall.EDQUOT) }

@@ -1,7 +1,6 @@
 package chunkdir
 
 import (
-	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -10,10 +9,11 @@ import (
 	"syscall"
 	"time"
 
+	"github.com/lobbynode/lobbynode/internal/pagecache"
 	"github.com/lobbynode/lobbynode/internal/store/chunk"
 )
 
-// maxUnwritten is about the most that a batch has queued at the device, and so the most
+// maxUnwritten is about the most that a pack has queued at the device, and so the most
 // that another writer's sync waits behind.
 const maxUnwritten = 512 << 10
 
@@ -27,11 +27,23 @@ func (s *Dir) PutAged(ctx context.Context, age time.Duration, chunks ...chunk.Ch
 	if _, err := chunk.Measure(chunks); err != nil {
 		return err
 	}
+	s.writing.Lock()
+	defer s.writing.Unlock()
 	for batch := range chunk.Batches(chunks) {
 		if err := ctx.Err(); err != nil {
 			return err
 		}
-		switch err := s.putBatch(batch, time.Now().Add(-age)); {
+		entries, used := make([]entry, len(batch)), time.Now().Add(-age).UnixNano()
+		for i, c := range batch {
+			entries[i] = entry{digest: c.Digest(), size: uint32(len(c.Data())), used: used}
+		}
+		p, err := s.write(ctx, entries, func(i int) ([]byte, error) { return batch[i].Data(), nil })
+		if err == nil {
+			s.mu.Lock()
+			err = s.add(p)
+			s.mu.Unlock()
+		}
+		switch {
 		case errors.Is(err, syscall.ENOSPC), errors.Is(err, syscall.EDQUOT):
 			return fmt.Errorf("%w: %w", chunk.ErrFull, err)
 		case err != nil:
@@ -41,91 +53,66 @@ func (s *Dir) PutAged(ctx context.Context, age time.Duration, chunks ...chunk.Ch
 	return nil
 }
 
-// putBatch takes all of its chunks through each stage together, so that the file system
-// commits its journal twice for the batch and not twice for each chunk.
-func (s *Dir) putBatch(batch []chunk.Chunk, used time.Time) error {
-	var files []*os.File
-	named := 0
+// write makes a durable pack, of entries that have their digests, sizes and times. Its caller holds s.writing.
+func (s *Dir) write(ctx context.Context, entries []entry, data func(i int) ([]byte, error)) (_ *pack, err error) {
+	if err := s.Load(); err != nil {
+		return nil, err
+	}
+	s.lastPack++
+	name := fmt.Sprintf(packName, s.lastPack, len(entries))
+	p := &pack{path: filepath.Join(s.path, packs, name), entries: entries, bytes: int64(len(entries)) * rowBytes}
+	f, err := os.OpenFile(filepath.Join(s.path, incoming, name), os.O_WRONLY|os.O_CREATE|os.O_TRUNC, 0o600)
+	if err != nil {
+		return nil, err
+	}
 	defer func() {
-		for i, f := range files {
-			f.Close()
-			if i >= named {
-				os.Remove(f.Name())
-			}
+		if f.Close(); err != nil {
+			os.Remove(f.Name())
+			os.Remove(p.path)
 		}
 	}()
+	if err := s.fill(ctx, f, p, data); err != nil {
+		return nil, err
+	}
+	if err := f.Sync(); err != nil {
+		return nil, err
+	}
+	if err := os.Rename(f.Name(), p.path); err != nil {
+		return nil, err
+	}
+	return p, syncFolder(filepath.Dir(p.path))
+}
+
+func (s *Dir) fill(ctx context.Context, f *os.File, p *pack, data func(i int) ([]byte, error)) error {
+	table := make([]byte, 0, p.bytes)
+	for i := range p.entries {
+		e := &p.entries[i]
+		e.pack, e.row, e.offset = p, i, uint32(p.bytes)
+		table, p.bytes = append(table, e.encode()...), p.bytes+int64(e.size)
+	}
+	if _, err := f.Write(table); err != nil {
+		return err
+	}
 	unwritten := 0
-	for i, c := range batch {
-		f, err := os.CreateTemp(filepath.Join(s.path, incoming), "")
+	for i := range p.entries {
+		bytes, err := data(i)
 		if err != nil {
 			return err
 		}
-		files = append(files, f)
-		if _, err := f.Write(c.Data()); err != nil {
+		if err := s.Pacer.Wait(ctx, len(bytes)); err != nil {
 			return err
 		}
-		if err := startWriting(f); err != nil {
+		if _, err := f.Write(bytes); err != nil {
 			return err
 		}
-		if unwritten += len(c.Data()); unwritten > maxUnwritten && i > 0 {
-			if err := awaitWriting(files[i-1]); err != nil {
+		if unwritten += len(bytes); unwritten > maxUnwritten {
+			if err := pagecache.Evict(f, 0, 0); err != nil {
 				return err
 			}
-			unwritten = len(c.Data())
-		}
-	}
-	for _, f := range files {
-		if err := f.Sync(); err != nil {
-			return err
-		}
-	}
-	folders := map[string]bool{}
-	for i, c := range batch {
-		if err := s.name(files[i].Name(), c, used); err != nil {
-			return err
-		}
-		named++
-		folders[filepath.Dir(s.file(c.Digest()))] = true
-	}
-	for folder := range folders {
-		if err := syncFolder(folder); err != nil {
-			return err
+			unwritten = 0
 		}
 	}
 	return nil
-}
-
-// name moves a whole file to its place. A chunk's time of use never goes back.
-func (s *Dir) name(from string, c chunk.Chunk, used time.Time) error {
-	s.names.Lock()
-	defer s.names.Unlock()
-	to := s.file(c.Digest())
-	old, _ := os.Lstat(to)
-	if old != nil && old.ModTime().After(used) {
-		used = old.ModTime()
-	}
-	if err := os.Chtimes(from, time.Time{}, used); err != nil {
-		return err
-	}
-	err := syscall.Rename(from, to) // os.Rename would look at the old file again.
-	if errors.Is(err, os.ErrNotExist) {
-		err = cmp.Or(s.makeFolder(filepath.Dir(to)), os.Rename(from, to))
-	}
-	if err != nil {
-		return &os.LinkError{Op: "rename", Old: from, New: to, Err: err}
-	}
-	if old != nil {
-		s.account(c.Digest(), -1, -old.Size())
-	}
-	s.account(c.Digest(), 1, int64(len(c.Data())))
-	return nil
-}
-
-func (s *Dir) makeFolder(path string) error {
-	if err := os.Mkdir(path, 0o700); err != nil {
-		return err
-	}
-	return errors.Join(syncFolder(s.path), syncFolder(filepath.Dir(s.path)))
 }
 
 func syncFolder(path string) error {

@@ -4,6 +4,7 @@
 //	GET  /v1/chunks/DIGEST  answers with the chunk's bytes
 //	POST /v1/chunks         takes a batch: each chunk's digest, its length in four bytes, and its bytes
 //	POST /v1/chunks/lacks   takes digests, end to end, and answers with those that are lacking
+//	POST /v1/chunks/stream  takes digests too, and answers with each chunk's length in four bytes, and its bytes
 //
 // The bytes are not wrapped in messages, which would copy them twice more. They go by
 // HTTP/1.1, on connections of their own, so no call ever waits behind them.
@@ -20,14 +21,16 @@ import (
 
 // The routes, as patterns of an [net/http.ServeMux].
 const (
-	GetRoute   = "GET " + chunksPath + "/{digest}"
-	PutRoute   = "POST " + chunksPath
-	LacksRoute = "POST " + lacksPath
+	GetRoute    = "GET " + chunksPath + "/{digest}"
+	PutRoute    = "POST " + chunksPath
+	LacksRoute  = "POST " + lacksPath
+	StreamRoute = "POST " + streamPath
 )
 
 const (
 	chunksPath = "/v1/chunks"
 	lacksPath  = chunksPath + "/lacks"
+	streamPath = chunksPath + "/stream"
 	// unverified is the query by which a reader says that it will verify the chunk, and so
 	// spares the node from doing that too.
 	unverified = "verify=false"
@@ -37,7 +40,8 @@ const (
 
 	// MaxDigests is the most that one request asks about.
 	MaxDigests   = 1024
-	headerBytes  = sha256.Size + 4
+	lengthBytes  = 4
+	headerBytes  = sha256.Size + lengthBytes
 	maxBatchBody = chunk.BatchBytes + chunk.BatchChunks*headerBytes
 )
 

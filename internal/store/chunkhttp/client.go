@@ -81,6 +81,36 @@ func (c *Client) Get(ctx context.Context, d chunk.Digest, buf []byte) (got chunk
 	return got, err
 }
 
+// Stream calls use with chunks, verified and in order, until that returns false. It may also
+// stop early with no error, at a chunk that is missing, damaged or forbidden: Get says which.
+func (c *Client) Stream(ctx context.Context, digests []chunk.Digest, buf []byte, use func(chunk.Chunk) bool) error {
+	return c.do(ctx, http.MethodPost, streamPath, net.Buffers{joinDigests(digests)}, c.Patience, func(body io.Reader, _ int64) error {
+		return readStream(body, digests, buf, use)
+	})
+}
+
+func readStream(body io.Reader, digests []chunk.Digest, buf []byte, use func(chunk.Chunk) bool) error {
+	var length [lengthBytes]byte
+	for _, d := range digests {
+		if _, err := io.ReadFull(body, length[:]); errors.Is(err, io.EOF) {
+			return nil
+		} else if err != nil {
+			return err
+		}
+		c, err := chunk.Read(body, d, int64(binary.BigEndian.Uint32(length[:])), buf)
+		switch {
+		case errors.Is(err, chunk.ErrDamaged):
+			return nil
+		case err != nil:
+			return err
+		case !use(c):
+			return nil
+		}
+	}
+	_, _ = body.Read(length[:]) // Reaching the end keeps the connection.
+	return nil
+}
+
 // Lacks implements [chunk.Store].
 func (c *Client) Lacks(ctx context.Context, digests []chunk.Digest) ([]chunk.Digest, error) {
 	return c.Ask(ctx, lacksPath, digests)

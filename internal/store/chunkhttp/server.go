@@ -9,7 +9,6 @@ import (
 	"fmt"
 	"io"
 	"net/http"
-	"os"
 	"strconv"
 	"sync"
 	"time"
@@ -17,7 +16,9 @@ import (
 	"connectrpc.com/connect"
 	"golang.org/x/sync/semaphore"
 
+	"github.com/lobbynode/lobbynode/internal/idle"
 	"github.com/lobbynode/lobbynode/internal/store/chunk"
+	"github.com/lobbynode/lobbynode/internal/store/chunkdir"
 )
 
 const (
@@ -26,6 +27,9 @@ const (
 	maxOutgoing = 16 * chunk.MaxBytes
 	// smallBatch is the size up to which a batch gets a buffer of its own size.
 	smallBatch = 256 << 10
+	// copyBytes is the buffer through which a chunk goes from the disk. It is outside the allowance,
+	// or a few slow readers would stop the rest.
+	copyBytes = 128 << 10
 	// queueTimeout is how long a request waits for memory, and storeTimeout for the store.
 	queueTimeout = 5 * time.Second
 	storeTimeout = 20 * time.Second
@@ -38,24 +42,28 @@ type Store interface {
 	Get(ctx context.Context, d chunk.Digest, buf []byte) (chunk.Chunk, error)
 	Lacks(context.Context, []chunk.Digest) ([]chunk.Digest, error)
 	Put(context.Context, ...chunk.Chunk) error
-	// OpenFile returns a chunk's file on this machine, unverified, and its size.
-	OpenFile(context.Context, chunk.Digest) (*os.File, int64, error)
+	// OpenCopy returns the copy of a chunk that is on this machine, as it is.
+	OpenCopy(context.Context, chunk.Digest) (*chunkdir.Copy, error)
 }
 
 // A Server answers the routes in bounded memory. Who may call is for its caller to judge.
 // A method that returns an error has written nothing.
 type Server struct {
-	store              Store
-	incoming, outgoing *semaphore.Weighted
-	batches, singles   sync.Pool
+	store                    Store
+	incoming, outgoing       *semaphore.Weighted
+	batches, singles, copies sync.Pool
+	// receiving paces the reading, decrypting and hashing of batches.
+	receiving *idle.Pacer
 }
 
 // NewServer returns a server with an allowance of memory to itself.
 func NewServer(store Store) *Server {
 	return &Server{
 		store: store, incoming: semaphore.NewWeighted(maxIncoming), outgoing: semaphore.NewWeighted(maxOutgoing),
-		batches: sync.Pool{New: func() any { return new([maxBatchBody]byte) }},
-		singles: sync.Pool{New: func() any { return new([chunk.MaxBytes]byte) }},
+		batches:   sync.Pool{New: func() any { return new([maxBatchBody]byte) }},
+		singles:   sync.Pool{New: func() any { return new([chunk.MaxBytes]byte) }},
+		copies:    sync.Pool{New: func() any { return new([copyBytes]byte) }},
+		receiving: idle.NewPacer(),
 	}
 }
 
@@ -74,13 +82,55 @@ func (s *Server) Get(w http.ResponseWriter, r *http.Request) error {
 	if err != nil {
 		return err
 	}
-	ctx, cancel := context.WithTimeout(r.Context(), storeTimeout)
+	return s.send(r.Context(), w, d, r.URL.RawQuery == unverified, func(size int64) {
+		begin(w)
+		w.Header().Set("Content-Length", strconv.FormatInt(size, 10))
+	})
+}
+
+// Stream answers [StreamRoute].
+func (s *Server) Stream(w http.ResponseWriter, r *http.Request) error {
+	return s.StreamIf(w, r, func(chunk.Digest) bool { return true })
+}
+
+// StreamIf sends chunks, unverified, until it comes to one that it may not or cannot send.
+func (s *Server) StreamIf(w http.ResponseWriter, r *http.Request, allowed func(chunk.Digest) bool) error {
+	digests, err := readDigests(r.Body)
+	if err != nil {
+		return err
+	}
+	begin(w)
+	var left int64
+	body := writerFunc(func(p []byte) (int, error) {
+		n, err := w.Write(p)
+		left -= int64(n)
+		return n, err
+	})
+	announce := func(size int64) {
+		extendWrite(w)
+		left = lengthBytes + size
+		_, _ = body.Write(binary.BigEndian.AppendUint32(nil, uint32(size)))
+	}
+	for _, d := range digests {
+		if !allowed(d) || s.send(r.Context(), body, d, true, announce) != nil || left > 0 {
+			break
+		}
+	}
+	return nil //nolint:nilerr // The answer has begun. The reader learns the cause by asking for that chunk alone.
+}
+
+// send announces a chunk's size and writes its bytes. After that it has no error to return:
+// if either end fails, the reader sees too few bytes, and asks again.
+func (s *Server) send(ctx context.Context, w io.Writer, d chunk.Digest, readerVerifies bool, announce func(size int64)) error {
+	ctx, cancel := context.WithTimeout(ctx, storeTimeout)
 	defer cancel()
-	if r.URL.RawQuery == unverified {
-		if f, size, err := s.store.OpenFile(ctx, d); err == nil {
-			defer f.Close()
-			begin(w, size)
-			_, _ = io.CopyN(w, f, size) // The reader sees a short body, and asks again.
+	if readerVerifies {
+		if c, err := s.store.OpenCopy(ctx, d); err == nil {
+			defer c.Close()
+			buf := s.copies.Get().(*[copyBytes]byte)
+			defer s.copies.Put(buf)
+			announce(c.Size())
+			_, _ = io.CopyBuffer(writerFunc(w.Write), c, buf[:]) // With its ReadFrom, w would use a smaller buffer.
 			return nil
 		}
 	}
@@ -92,10 +142,15 @@ func (s *Server) Get(w http.ResponseWriter, r *http.Request) error {
 	defer s.singles.Put(buf)
 	c, err := s.store.Get(ctx, d, buf[:])
 	if err == nil {
-		Reply(w, c.Data())
+		announce(int64(len(c.Data())))
+		_, _ = w.Write(c.Data())
 	}
 	return err
 }
+
+type writerFunc func([]byte) (int, error)
+
+func (f writerFunc) Write(p []byte) (int, error) { return f(p) }
 
 // Lacks answers [LacksRoute].
 func (s *Server) Lacks(w http.ResponseWriter, r *http.Request) error {
@@ -143,9 +198,11 @@ func (s *Server) Receive(w http.ResponseWriter, r *http.Request, put func(contex
 	} else {
 		buf = make([]byte, size)
 	}
-	// A slow line gets as long as it needs, so long as it moves. This fails only if it is gone.
-	extend := func() { _ = http.NewResponseController(w).SetReadDeadline(time.Now().Add(chunkTimeout)) }
-	batch, err := readBatch(r.Body, buf, extend)
+	batch, err := readBatch(r.Body, buf, func(size int) {
+		// A slow line gets as long as it needs, so long as it moves. These fail only if it is gone.
+		_ = s.receiving.Wait(r.Context(), size)
+		_ = http.NewResponseController(w).SetReadDeadline(time.Now().Add(chunkTimeout))
+	})
 	if err != nil {
 		return err
 	}
@@ -158,10 +215,10 @@ func (s *Server) Receive(w http.ResponseWriter, r *http.Request, put func(contex
 	return nil
 }
 
-// readBatch reads a body of len(buf) bytes. It calls next before each chunk.
-func readBatch(body io.Reader, buf []byte, next func()) (batch []chunk.Chunk, _ error) {
-	for len(buf) > 0 {
-		next()
+// readBatch reads a body of len(buf) bytes. It calls next before each chunk, with the size of the last.
+func readBatch(body io.Reader, buf []byte, next func(size int)) (batch []chunk.Chunk, _ error) {
+	for last := 0; len(buf) > 0; {
+		next(last)
 		if len(batch) == chunk.BatchChunks {
 			return nil, fmt.Errorf("%w: a batch has at most %d chunks", errMalformed, chunk.BatchChunks)
 		}
@@ -183,7 +240,7 @@ func readBatch(body io.Reader, buf []byte, next func()) (batch []chunk.Chunk, _ 
 		if err != nil {
 			return nil, fmt.Errorf("%w: %w", errMalformed, err)
 		}
-		batch, buf = append(batch, c), buf[size:]
+		batch, buf, last = append(batch, c), buf[size:], int(size)
 	}
 	return batch, nil
 }
@@ -199,15 +256,19 @@ func await(ctx context.Context, memory *semaphore.Weighted, size int64) error {
 
 // Reply answers with some bytes.
 func Reply(w http.ResponseWriter, body []byte) {
-	begin(w, int64(len(body)))
+	begin(w)
+	w.Header().Set("Content-Length", strconv.Itoa(len(body)))
 	_, _ = w.Write(body) // Fails only if the connection is gone.
 }
 
-func begin(w http.ResponseWriter, size int64) {
-	_ = http.NewResponseController(w).SetWriteDeadline(time.Now().Add(chunkTimeout)) // Fails only if the connection is gone.
+func begin(w http.ResponseWriter) {
+	extendWrite(w)
 	w.Header().Set("Content-Type", contentType)
 	w.Header().Set("X-Content-Type-Options", "nosniff")
-	w.Header().Set("Content-Length", strconv.FormatInt(size, 10))
+}
+
+func extendWrite(w http.ResponseWriter) {
+	_ = http.NewResponseController(w).SetWriteDeadline(time.Now().Add(chunkTimeout)) // Fails only if the connection is gone.
 }
 
 // A failure is the body of an error, as the Connect protocol has it.

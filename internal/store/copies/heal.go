@@ -25,7 +25,7 @@ var (
 
 // A Disk is where this node has its copies.
 type Disk interface {
-	List(folder int) ([]chunk.Digest, error)
+	List(part int) ([]chunk.Digest, error)
 	Get(ctx context.Context, d chunk.Digest, buf []byte) (chunk.Chunk, error)
 	Used(chunk.Digest) (time.Time, error)
 	RemoveUnused(d chunk.Digest, since time.Time) (bool, error)
@@ -99,8 +99,8 @@ func (h *Healer) newPass(l Layout, owners func(chunk.Digest) []*Node) *pass {
 
 func (p *pass) run(ctx context.Context) Result {
 	// Holders that start in different places share the work.
-	for _, folder := range rand.Perm(chunkdir.Folders) {
-		digests, err := p.Disk.List(folder)
+	for _, part := range rand.Perm(chunkdir.Parts) {
+		digests, err := p.Disk.List(part)
 		p.note(err)
 		for some := range slices.Chunk(digests, healAtOnce) {
 			if err := cmp.Or(ctx.Err(), p.checkRevision()); err != nil {

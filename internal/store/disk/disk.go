@@ -2,11 +2,13 @@
 // them out of the logs' way. It is part of lobbynode's implementation, not its public API.
 //
 // One batch is written at a time and is synced before the next, so unwritten bytes never
-// pile up in front of a log's sync. Reads and writes share a rate. The last of the disk's
+// pile up in front of a log's sync. Reads and writes share a rate, and wait for
+// an idle core. The last of the disk's
 // space is never taken.
 package disk
 
 import (
+	"cmp"
 	"context"
 	"fmt"
 	"os"
@@ -15,6 +17,7 @@ import (
 	"golang.org/x/sys/unix"
 	"golang.org/x/time/rate"
 
+	"github.com/lobbynode/lobbynode/internal/idle"
 	"github.com/lobbynode/lobbynode/internal/store/chunk"
 	"github.com/lobbynode/lobbynode/internal/store/chunkdir"
 )
@@ -25,18 +28,21 @@ const (
 	maxKeptFree   = 5 << 30
 	// keptInodes is far more files than a node's replicas have.
 	keptInodes = 4096
-	// readDiscount is how many bytes read count as one written. Reads mostly come from memory.
+	// readDiscount is how many bytes read count as one written: always for the CPU, and for the
+	// rate if they come from memory.
 	readDiscount = 4
-	// blockBytes is what a file takes beyond its length, at most, on common file systems.
-	blockBytes = 4096
+	// packBytes is more than a batch's file takes beyond its chunks, on common file systems.
+	packBytes = 32 << 10
 )
 
 // Limits are what the chunks may take.
 type Limits struct {
-	// Rate is the bytes a second that are written. Reads count too, at a discount. Zero is no limit.
+	// Rate is the bytes a second that are written or read. Reads from memory have a discount. Zero is no limit.
 	Rate int
 	// KeepFree is the bytes that are left for the logs. Zero chooses by the disk's size.
 	KeepFree int64
+	// Pacer may be nil.
+	Pacer *idle.Pacer
 }
 
 // A Disk is a directory of chunks, within its limits.
@@ -54,6 +60,7 @@ func Open(path string, limits Limits) (*Disk, error) {
 	if err != nil {
 		return nil, err
 	}
+	dir.Pacer = limits.Pacer
 	d := &Disk{Dir: dir, path: path, keepFree: limits.KeepFree, writing: make(chan struct{}, 1)}
 	d.rate = rate.NewLimiter(rate.Inf, chunk.BatchBytes)
 	if limits.Rate > 0 {
@@ -85,42 +92,69 @@ func (d *Disk) putBatch(ctx context.Context, age time.Duration, batch []chunk.Ch
 	if err := d.pace(ctx, int64(size)); err != nil {
 		return err
 	}
-	select {
-	case d.writing <- struct{}{}:
-		defer func() { <-d.writing }()
-	case <-ctx.Done():
-		return ctx.Err()
+	if err := d.takeTurn(ctx); err != nil {
+		return err
 	}
+	defer func() { <-d.writing }()
 	switch room, kept, err := d.Room(); {
 	case err != nil:
 		return err
-	case room < int64(size+len(batch)*blockBytes):
+	case room < int64(size+packBytes):
 		return fmt.Errorf("%w: a node's disk is down to the %d MiB, or the %d inodes, that it keeps for its logs; "+
 			"remove builds, add space, or use --store-url", chunk.ErrFull, kept>>20, keptInodes)
 	}
 	return d.Dir.PutAged(ctx, age, batch...)
 }
 
-// Get implements [chunk.Store].
-func (d *Disk) Get(ctx context.Context, digest chunk.Digest, buf []byte) (chunk.Chunk, error) {
-	c, err := d.Dir.Get(ctx, digest, buf)
-	if err != nil {
-		return c, err
+func (d *Disk) takeTurn(ctx context.Context) error {
+	select {
+	case d.writing <- struct{}{}:
+		return nil
+	case <-ctx.Done():
+		return ctx.Err()
 	}
-	return c, d.pace(ctx, int64(len(c.Data()))/readDiscount)
 }
 
-// OpenFile is [chunkdir.Dir.OpenFile], within the rate.
-func (d *Disk) OpenFile(ctx context.Context, digest chunk.Digest) (*os.File, int64, error) {
-	f, size, err := d.Dir.OpenFile(digest)
+// Compact frees the space of removed chunks, within the rate. It must work on a full disk, so
+// it borrows the room for one batch from what is kept free.
+func (d *Disk) Compact(ctx context.Context) error {
+	for {
+		if err := d.takeTurn(ctx); err != nil {
+			return err
+		}
+		moved, more, err := d.Dir.Compact(ctx)
+		<-d.writing
+		if err = cmp.Or(err, d.pace(ctx, moved)); err != nil || !more {
+			return err
+		}
+	}
+}
+
+// Get implements [chunk.Store].
+func (d *Disk) Get(ctx context.Context, digest chunk.Digest, buf []byte) (chunk.Chunk, error) {
+	c, err := d.OpenCopy(ctx, digest)
 	if err != nil {
-		return nil, 0, err
+		return chunk.Chunk{}, err
 	}
-	if err := d.pace(ctx, size/readDiscount); err != nil {
-		f.Close()
-		return nil, 0, err
+	defer c.Close()
+	return c.Verify(buf)
+}
+
+// OpenCopy is [chunkdir.Dir.OpenCopy], within the limits.
+func (d *Disk) OpenCopy(ctx context.Context, digest chunk.Digest) (*chunkdir.Copy, error) {
+	c, err := d.Dir.OpenCopy(digest)
+	if err != nil {
+		return nil, err
 	}
-	return f, size, nil
+	size := c.Size()
+	if !c.Cold() {
+		size /= readDiscount
+	}
+	if err := cmp.Or(d.pace(ctx, size), d.Pacer.Wait(ctx, int(c.Size()/readDiscount))); err != nil {
+		c.Close()
+		return nil, err
+	}
+	return c, nil
 }
 
 func (d *Disk) pace(ctx context.Context, size int64) error {

@@ -1,6 +1,7 @@
 package disk_test
 
 import (
+	"slices"
 	"testing"
 	"testing/synctest"
 	"time"
@@ -18,14 +19,16 @@ func TestReadsAndWritesShareTheRate(t *testing.T) {
 		}
 		began := time.Now()
 		chunks := chunktest.Put(t, d, chunktest.Random(6, chunk.MaxBytes)...)
-		chunktest.Has(t, d, chunks[:2]...)
-		f, _, err := d.OpenFile(t.Context(), chunks[0].Digest())
-		if err != nil {
-			t.Fatal(err)
+		if took := time.Since(began).Round(time.Millisecond); took != 2*time.Second {
+			t.Errorf("6 MiB written, at 1 MiB a second, with a burst of 4, took %v", took)
 		}
-		f.Close()
-		if took := time.Since(began).Round(time.Millisecond); took != 2750*time.Millisecond {
-			t.Errorf("6 MiB written and 3 read, at 1 MiB a second, with a burst of 4, took %v", took)
+		// The first read is from the device, on a system that can say so.
+		for _, allowed := range [][]time.Duration{{time.Second, time.Second / 4}, {time.Second / 4}} {
+			began = time.Now()
+			chunktest.Has(t, d, chunks[0])
+			if took := time.Since(began).Round(time.Millisecond); !slices.Contains(allowed, took) {
+				t.Errorf("1 MiB read took %v, want one of %v", took, allowed)
+			}
 		}
 	})
 }

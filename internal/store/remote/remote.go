@@ -46,6 +46,8 @@ type Config struct {
 type Store struct {
 	nodes     []*chunkhttp.Client
 	preferred atomic.Int64
+	// failedAt is when a node last failed to stream.
+	failedAt  atomic.Pointer[time.Time]
 	transport *http.Transport
 	retryFor  time.Duration
 }

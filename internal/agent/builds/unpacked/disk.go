@@ -6,6 +6,7 @@ import (
 	"io/fs"
 	"os"
 	"path/filepath"
+	"slices"
 	"strings"
 	"syscall"
 
@@ -116,4 +117,22 @@ func (n nearest) Get(ctx context.Context, d chunk.Digest, buf []byte) (chunk.Chu
 		}
 	}
 	return n.store.Get(ctx, d, buf)
+}
+
+// GetRun asks the store together for the chunks that are nowhere on the host.
+func (n nearest) GetRun(ctx context.Context, digests []chunk.Digest, buf []byte, use func(chunk.Chunk) error) error {
+	for len(digests) > 0 {
+		from, count := n.store, slices.IndexFunc(digests, func(d chunk.Digest) bool { return len(n.chunks[d].places) > 0 })
+		switch count {
+		case -1:
+			count = len(digests)
+		case 0:
+			from, count = struct{ filetree.Source }{n}, 1 // That has only Get.
+		}
+		if err := chunk.GetRun(ctx, from, digests[:count], buf, use); err != nil {
+			return err
+		}
+		digests = digests[count:]
+	}
+	return nil
 }
