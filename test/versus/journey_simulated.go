@@ -4,9 +4,11 @@ import (
 	"context"
 	"fmt"
 	"sync"
+	"testing/fstest"
 	"time"
 
 	"github.com/lobbynode/lobbynode/api/lobbyv1"
+	"github.com/lobbynode/lobbynode/internal/matchfiles"
 	"github.com/lobbynode/lobbynode/test/populate"
 )
 
@@ -81,5 +83,5 @@ func (s *simulatedGames) finish(ctx context.Context, server *populate.Server, ti
 		return err
 	}
 	instance := &lobbyv1.Instance{Id: ticket.InstanceId, MatchId: ticket.MatchId, HostId: server.HostID()}
-	return s.hosts.AttachLog(ctx, instance, ticket.MatchId+" was won by "+winner)
+	return s.hosts.AttachFiles(ctx, instance, fstest.MapFS{matchfiles.Log: {Data: []byte(ticket.MatchId + " was won by " + winner)}})
 }

@@ -73,7 +73,7 @@ type MatchServiceClient interface {
 	// RegisterReconnect holds a player's seat for their return, taking a free one if
 	// need be.
 	RegisterReconnect(context.Context, *lobbyv1.RegisterReconnectRequest) (*lobbyv1.RegisterReconnectResponse, error)
-	// LeaveMatch gives the player's seat up, which is recorded as abandoning the
+	// LeaveMatch gives the player's seat up. That can count as abandoning the
 	// match.
 	LeaveMatch(context.Context, *lobbyv1.LeaveMatchRequest) (*lobbyv1.LeaveMatchResponse, error)
 	// GetMatch returns one match, running or finished. A player sees only their own
@@ -261,7 +261,7 @@ type MatchServiceHandler interface {
 	// RegisterReconnect holds a player's seat for their return, taking a free one if
 	// need be.
 	RegisterReconnect(context.Context, *lobbyv1.RegisterReconnectRequest) (*lobbyv1.RegisterReconnectResponse, error)
-	// LeaveMatch gives the player's seat up, which is recorded as abandoning the
+	// LeaveMatch gives the player's seat up. That can count as abandoning the
 	// match.
 	LeaveMatch(context.Context, *lobbyv1.LeaveMatchRequest) (*lobbyv1.LeaveMatchResponse, error)
 	// GetMatch returns one match, running or finished. A player sees only their own

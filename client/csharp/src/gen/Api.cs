@@ -29,7 +29,7 @@ namespace Lobbynode.Client
         public Task<ClearReconnectResponse> ClearReconnectAsync(ClearReconnectRequest request, CancellationToken cancel = default) =>
             caller.Call("lobby.v1.MatchService/ClearReconnect", request, ClearReconnectResponse.Read, cancel);
 
-        /// <summary>LeaveMatch gives the player's seat up, which is recorded as abandoning the match.</summary>
+        /// <summary>LeaveMatch gives the player's seat up. That can count as abandoning the match.</summary>
         public Task<LeaveMatchResponse> LeaveMatchAsync(LeaveMatchRequest request, CancellationToken cancel = default) =>
             caller.Call("lobby.v1.MatchService/LeaveMatch", request, LeaveMatchResponse.Read, cancel);
 

@@ -244,7 +244,7 @@ struct ClearReconnectResponse {
   }
 };
 
-// LeaveMatch gives the player's seat up, which is recorded as abandoning the
+// LeaveMatch gives the player's seat up. That can count as abandoning the
 // match.
 struct LeaveMatchRequest {
   using Response = LeaveMatchResponse;
