@@ -140,6 +140,7 @@ func (n *Node) assemble(shardMetrics *shard.Metrics, placementMetrics *placement
 	n.replicas = replicas.NewSet(replicas.Config{Disk: n.dir, Router: n.router, Transport: n.transport, Shared: shard.Config{
 		Rules: cfg.Rules, Log: cfg.Log, Metrics: shardMetrics, Fail: n.stop, OnEvent: cfg.OnEvent, Limits: cfg.limits,
 		ElectionTimeout: n.timing.electionTimeout, OnAppend: n.timing.writes.Add,
+		Replicas:  func() int { return len(n.replicas.All()) },
 		OnLayout:  n.noteSplit,
 		OnApplied: func(id fsm.Shard, took time.Duration) { n.meter.Add(id, load.Rules, took) },
 		Lead:      func(ctx context.Context, id fsm.Shard) { n.lead(ctx, id, placing) },

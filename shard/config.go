@@ -67,6 +67,8 @@ type Config struct {
 	// Favoured gives the replica a head start in the first election after it
 	// opens. That spreads leaders without transfers.
 	Favoured bool
+	// Replicas counts those that the node holds.
+	Replicas func() int
 	// Fork is the state of a replica whose directory [storage.CreateFork] has prepared, until
 	// [Replica.SaveBase] has saved it. The replica takes it over.
 	Fork *Fork

@@ -18,6 +18,9 @@ const (
 	longestPause    = 25 * time.Millisecond
 	// fewestShards stops a flood on one or two shards from looking like a trickle.
 	fewestShards = 4
+	// Each replica pays for its own entries. So on a node with more than replicasPerCore of them,
+	// a flood's pauses are longer in proportion, up to mostCrowding times.
+	replicasPerCore, mostCrowding = 2, 4
 
 	// A crowd of callers who each do little never fills an entry, so entries are spaced by
 	// its size. A few callers who each wait for an answer would only be slowed, and hardly are.
@@ -35,6 +38,9 @@ const (
 // A gatherer decides how long a leader pauses after each entry. Only the leading goroutine uses it.
 type gatherer struct {
 	shards int
+	// replicas counts those on this node, which has so many cores.
+	replicas func() int
+	cores    int
 	// callers are those seen since the window opened, and lastCrowd is how many the one before had.
 	callers   map[string]struct{}
 	opened    time.Time
@@ -43,8 +49,8 @@ type gatherer struct {
 	alone int
 }
 
-func newGatherer(shards int) *gatherer {
-	return &gatherer{shards: shards, callers: map[string]struct{}{}, alone: aloneAfter}
+func newGatherer(shards, cores int, replicas func() int) *gatherer {
+	return &gatherer{shards: shards, cores: cores, replicas: replicas, callers: map[string]struct{}{}, alone: aloneAfter}
 }
 
 // pause takes a batch that has just been applied, when it was proposed, how long it
@@ -63,13 +69,14 @@ func (g *gatherer) pause(b batch, proposed time.Time, took time.Duration, callWa
 	return max(g.floodPause(len(e.Calls)+len(e.Renewals), took), spacing-took)
 }
 
-// floodPause is at most twice what the last commit took, so that it suits any disk.
+// floodPause is bounded by what the last commit took, so that it suits any disk.
 func (g *gatherer) floodPause(requests int, took time.Duration) time.Duration {
 	all := requests * max(g.shards, fewestShards)
 	if requests < 2 || all < floodFrom {
 		return 0
 	}
-	return min(time.Duration(all)*pausePerRequest, 2*took, longestPause)
+	crowding := min(max(g.replicas()/(replicasPerCore*g.cores), 1), mostCrowding)
+	return time.Duration(crowding) * min(time.Duration(all)*pausePerRequest, 2*took, longestPause)
 }
 
 func (g *gatherer) spacing(requests int) time.Duration {

@@ -18,6 +18,10 @@ type traffic struct {
 	caller        func(call int) *pb.Call
 }
 
+func onManyCores(shards int) *gatherer {
+	return newGatherer(shards, 16, func() int { return shards + 1 })
+}
+
 func player(n int) *pb.Call { return &pb.Call{Caller: fmt.Sprint("player-", n)} }
 
 // lead returns the entries written for each call, and the longest pause after one.
@@ -28,7 +32,7 @@ func (tr traffic) lead() (entriesPerCall float64, longest time.Duration) {
 		arrivals = append(arrivals, time.Duration(random.Int64N(int64(length))))
 	}
 	slices.Sort(arrivals)
-	g, began, entries, calls := newGatherer(4), time.Now(), 0, 0
+	g, began, entries, calls := onManyCores(4), time.Now(), 0, 0
 	for now := time.Duration(0); len(arrivals) > 0 && now < length; entries++ {
 		now = max(now, arrivals[0])
 		e := new(pb.Entry)
@@ -88,7 +92,7 @@ func TestSpacingEndsWithTheCrowd(t *testing.T) {
 	}
 	began := time.Now()
 	crowded := func() *gatherer {
-		g := newGatherer(4)
+		g := onManyCores(4)
 		if g.pause(entry(1000), began, 0, false); g.spacing(0) != longestSpacing || len(g.callers) > 40 {
 			t.Fatalf("a crowd, counted as %d, has entries %s apart", len(g.callers), g.spacing(0))
 		}
@@ -107,8 +111,17 @@ func TestSpacingEndsWithTheCrowd(t *testing.T) {
 }
 
 func TestAFloodWaitsAsLongOnAnyLayout(t *testing.T) {
-	few, many := newGatherer(4).floodPause(64, time.Second), newGatherer(16).floodPause(16, time.Second)
+	few, many := onManyCores(4).floodPause(64, time.Second), onManyCores(16).floodPause(16, time.Second)
 	if few == 0 || few != many {
 		t.Errorf("256 requests pause 4 shards for %s, and 16 for %s", few, many)
+	}
+}
+
+func TestAFloodWaitsLongerWhereReplicasOutnumberCores(t *testing.T) {
+	usual := onManyCores(16).floodPause(16, time.Second)
+	for replicas, want := range map[int]time.Duration{5: usual, 9: 2 * usual, 17: 4 * usual, 257: 4 * usual} {
+		if got := newGatherer(16, 2, func() int { return replicas }).floodPause(16, time.Second); got != want {
+			t.Errorf("with %d replicas on two cores, the pause is %s, want %s", replicas, got, want)
+		}
 	}
 }

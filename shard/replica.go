@@ -135,6 +135,13 @@ func (r *Replica) appended(seconds float64) {
 	}
 }
 
+func (r *Replica) replicasOnNode() int {
+	if r.cfg.Replicas == nil {
+		return 1
+	}
+	return r.cfg.Replicas()
+}
+
 // shutDownRaft does not wait, and reports whether Raft had started.
 func (r *Replica) shutDownRaft() bool {
 	started := r.network.raft.Load() != nil

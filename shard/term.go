@@ -3,6 +3,7 @@ package shard
 import (
 	"context"
 	"errors"
+	"runtime"
 	"slices"
 	"sync"
 	"sync/atomic"
@@ -81,8 +82,9 @@ func (r *Replica) serve(ctx context.Context, number uint64) error {
 	ctx, cancel := context.WithCancel(ctx)
 	layout := fsm.Layout{Shards: int(r.shards.Load())}
 	t := &term{
-		r: r, number: number, layout: layout, ctx: ctx, committed: newSignal(), gatherer: newGatherer(layout.Shards),
-		queue: newQueue(r.cfg.Limits, layout), watches: newWatches(r.cfg.Rules), leases: newDelegated(),
+		r: r, number: number, layout: layout, ctx: ctx, committed: newSignal(),
+		gatherer: newGatherer(layout.Shards, runtime.GOMAXPROCS(0), r.replicasOnNode),
+		queue:    newQueue(r.cfg.Limits, layout), watches: newWatches(r.cfg.Rules), leases: newDelegated(),
 	}
 	var workers sync.WaitGroup
 	defer workers.Wait()
