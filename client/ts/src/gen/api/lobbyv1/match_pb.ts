@@ -945,7 +945,7 @@ export const MatchService: GenService<{
     output: typeof RegisterReconnectResponseSchema;
   },
   /**
-   * LeaveMatch gives the player's seat up, which is recorded as abandoning the
+   * LeaveMatch gives the player's seat up. That can count as abandoning the
    * match.
    *
    * @generated from rpc lobby.v1.MatchService.LeaveMatch
