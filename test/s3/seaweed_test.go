@@ -75,9 +75,11 @@ func startSeaweed(t *testing.T) *seaweed {
 	if err != nil {
 		t.Fatal(err)
 	}
+	// It takes a small object before it has a volume for a large one.
+	ready := strings.Repeat("yes", 1<<19)
 	rig.Eventually(t, func() error {
 		_ = client.MakeBucket(t.Context(), bucketName, minio.MakeBucketOptions{}) // The write says whether it exists.
-		_, err := client.PutObject(t.Context(), bucketName, "ready", strings.NewReader("yes"), 3, minio.PutObjectOptions{})
+		_, err := client.PutObject(t.Context(), bucketName, "ready", strings.NewReader(ready), int64(len(ready)), minio.PutObjectOptions{})
 		return err
 	})
 	return &seaweed{client, "http://" + host}

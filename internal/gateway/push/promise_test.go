@@ -2,6 +2,7 @@ package push
 
 import (
 	"context"
+	"strings"
 	"testing"
 
 	"github.com/lobbynode/lobbynode/api/lobbyv1"
@@ -41,11 +42,11 @@ func TestAPromiseIsSentOnceAndOnlyToItsOwnSession(t *testing.T) {
 			seat:     &pb.Seat{State: lobbyv1.SeatState_SEAT_STATE_RESERVED, Attempt: 1, Promised: 7},
 		}
 		c.change(f, at.seat)
-		var sent string
+		var sent []string
 		for range 2 {
-			_ = f.pushTicket(t.Context(), at, grant{}, func(u *Update) error { sent += u.GetTicket().Token; return nil })
+			_ = f.pushTicket(t.Context(), at, grant{}, func(u *Update) error { sent = append(sent, u.GetTicket().Token); return nil })
 		}
-		if sent != c.want {
+		if strings.Join(sent, "") != c.want {
 			t.Errorf("%s: sent %q, want %q", name, sent, c.want)
 		}
 	}
