@@ -56,10 +56,14 @@ func (t *term) finishReads(m *fsm.Machine, reads []*request, ahead time.Duration
 	}
 }
 
-func (q *queue) takeReads() []*request {
+// takeReads returns none only if none is wanted.
+func (q *queue) takeReads() (reads []*request) {
 	q.mu.Lock()
 	defer q.mu.Unlock()
-	return q.reads.take()
+	for len(reads) == 0 && len(q.reads.requests) > 0 {
+		reads = q.reads.take()
+	}
+	return reads
 }
 
 func (q *queue) stillWanted(requests []*request) []*request {

@@ -27,3 +27,16 @@ func TestAReadWritesNothingAndItsClockStillRuns(t *testing.T) {
 		t.Errorf("after one more entry, the reading went from %+v to %+v", first, second)
 	}
 }
+
+func TestAReadBehindManyAbandonedOnesIsTaken(t *testing.T) {
+	q, wanted := newQueue(Limits{}.withDefaults(), layout), &request{key: here}
+	for range 2 * laneRequests {
+		abandoned := &request{key: here}
+		must(t, q.add(abandoned))
+		q.withdraw(abandoned)
+	}
+	must(t, q.add(wanted))
+	if got := q.takeReads(); len(got) != 1 || got[0] != wanted {
+		t.Errorf("took %d reads, and the leader would sleep with one waiting", len(got))
+	}
+}
